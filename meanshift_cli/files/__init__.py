@@ -1,0 +1,1 @@
+"""Finding inputs, naming outputs, and reading and writing every file format."""

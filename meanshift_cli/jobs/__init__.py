@@ -1,0 +1,1 @@
+"""Paths in, files out: one module per command, and the batch runner."""

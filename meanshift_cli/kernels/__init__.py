@@ -1,0 +1,1 @@
+"""Serial loops that numba compiles. They fill arrays that the caller owns."""

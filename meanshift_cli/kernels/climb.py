@@ -1,0 +1,185 @@
+"""Mean shift in the joint space of position and bands, in fixed point.
+
+A step moves to the mean of the pixels inside the unit ball (the Epanechnikov kernel). Sums are
+integers and the one division is IEEE float32, so every machine reaches the same bits.
+
+Sixteen pixels climb side by side. Each sums its own window, a row of 16 cells at a time, and then
+all sixteen take their step in one vector. A pixel that has arrived hands its slot to the next.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from meanshift_cli.kernels.lanes import (
+    WIDTH,
+    Array,
+    Lanes,
+    add_saturating,
+    bits,
+    capped_size,
+    convert,
+    load,
+    local,
+    lowest_bit,
+    narrow,
+    peek,
+    ramp,
+    rint,
+    splat,
+    store,
+    totals,
+    where,
+)
+from meanshift_cli.kernels.native import helper, kernel
+
+UNIT = 128  # Fixed-point steps per range radius. A 16x16 block's sum of differences fits int16.
+TOLERANCE = 0.05  # A climb ends with a step shorter than this, in radii.
+MAX_STEPS = 100
+PENDING = -32768  # In place of a mode's row offset: this pixel has yet to climb,
+NO_DATA = -32767  # or it never will.
+
+BLOCK = WIDTH * WIDTH
+COUNT, ROWS, COLUMNS, VALUES = range(4)  # The sums over a window; one VALUES for each band.
+LIMIT = np.float32((TOLERANCE * UNIT) ** 2)
+
+
+@helper
+def is_last_step(moved: Any, shifted: Any, pitch: Any) -> Any:
+    """Test a step, given its squared length in position and in bands. `pitch` converts units."""
+    return moved * pitch + shifted < LIMIT
+
+
+@kernel
+def climb(
+    planes: Array,
+    modes: Array,
+    top: int,
+    left: int,
+    first_row: int,
+    last_row: int,
+    costs: Array,
+    budgets: Array,
+    shift: int,
+    pitch: float,
+    bands: int,
+    side: int,
+) -> int:
+    """Find the modes of the PENDING pixels in some rows. Return how many left `planes`.
+
+    planes: (row, band, column) values, UNIT per range radius. No-data is far from any value.
+    modes: (row, 2 + band, column): the row and column offsets of each mode, in pixels times
+        2**shift, then its values. Its corner lies at (`top`, `left`) in `planes`.
+    costs: (sub-pixel position, cell) squared distance along one axis, where the radius is UNIT.
+    budgets: UNIT**2 - costs, with each entry repeated in all lanes.
+    bands, side: Constants; `side` is the window's, in pixels.
+    """
+    height, _, plane = planes.shape
+    stride, width, padded = plane * bands, modes.shape[2], costs.shape[1]
+    back, fraction = side // 2 - 1, (1 << shift) - 1
+    ys, xs, steps = local(1, np.int32), local(1, np.int32), local(1, np.int32)
+    rows, columns = local(1, np.int32), local(1, np.int32)
+    cells, row_tables, column_tables = local(1, np.int64), local(1, np.int32), local(1, np.int32)
+    centers = local(bands, np.int32)
+    gaps, sums = local(bands, np.int16), local(bands, np.int16)
+    partial, window = local((bands + 3) * WIDTH, np.int16), local(bands + 3, np.int32)
+    for band in range(bands):
+        store(centers, band * WIDTH, splat(0, np.int32))
+    row, column, busy, escaped = first_row, 0, 0, 0
+
+    while True:
+        idle = ~busy & 0xFFFF
+        while idle and row < last_row:
+            if peek(modes, row * (bands + 2) * width + column) == PENDING:
+                slot = lowest_bit(idle)
+                idle &= idle - 1
+                busy |= 1 << slot
+                rows[slot], columns[slot], steps[slot] = row, column, 0
+                ys[slot], xs[slot] = (top + row) << shift, (left + column) << shift
+                at = (top + row) * stride + left + column
+                for band in range(bands):
+                    centers[band * WIDTH + slot] = peek(planes, at + band * plane)
+            column += 1
+            if column == width:
+                row, column = row + 1, 0
+        if not busy:
+            return escaped
+
+        y, x = load(ys, 0), load(xs, 0)
+        y0, x0 = (y >> shift) - back, (x >> shift) - back
+        outside = busy & bits((y0 < 0) | (x0 < 0) | (y0 > height - side) | (x0 > plane - padded))
+        busy &= ~outside
+        escaped += outside != 0
+        store(cells, 0, convert(y0, np.int64) * stride + convert(x0, np.int64))
+        store(row_tables, 0, (y & fraction) * padded)
+        store(column_tables, 0, (x & fraction) * padded)
+        for quantity in range(bands + 3):
+            store(window, quantity * WIDTH, splat(0, np.int32))
+
+        for down in range(0, side, WIDTH):
+            depth = min(WIDTH, side - down)
+            for across in range(0, side, WIDTH):
+                waiting = busy
+                while waiting:
+                    slot = lowest_bit(waiting)
+                    waiting &= waiting - 1
+                    at = peek(cells, slot) + down * stride + across
+                    budget = (peek(row_tables, slot) + down) * WIDTH
+                    cost = load(costs, peek(column_tables, slot) + across)
+                    count = running = splat(0, np.int16)
+                    for band in range(bands):
+                        store(sums, band * WIDTH, count)
+                    for _ in range(depth):
+                        used = cost
+                        for band in range(bands):
+                            center = splat(peek(centers, band * WIDTH + slot), planes.dtype)
+                            gap = narrow(load(planes, at + band * plane) - center)
+                            store(gaps, band * WIDTH, gap)
+                            size = capped_size(gap, UNIT)
+                            used = add_saturating(used, size * size)
+                        inside = used < load(budgets, budget)
+                        count += convert(inside, np.int16)
+                        running += count  # Gives the sum of row numbers without a product.
+                        for band in range(bands):
+                            gap = where(inside, load(gaps, band * WIDTH), 0)
+                            store(sums, band * WIDTH, load(sums, band * WIDTH) + gap)
+                        at, budget = at + stride, budget + WIDTH
+                    at = slot * WIDTH
+                    store(partial, COUNT * BLOCK + at, count)
+                    store(partial, ROWS * BLOCK + at, count * (down + depth) - running)
+                    store(partial, COLUMNS * BLOCK + at, count * (ramp(np.int16) + across))
+                    for band in range(bands):
+                        store(partial, (VALUES + band) * BLOCK + at, load(sums, band * WIDTH))
+                for quantity in range(bands + 3):
+                    more = convert(totals(partial, quantity * BLOCK), np.int32)
+                    store(window, quantity * WIDTH, load(window, quantity * WIDTH) + more)
+
+        n = load(window, COUNT * WIDTH)
+        offset = back << shift
+        dy = _mean((load(window, ROWS * WIDTH) << shift) - ((y & fraction) + offset) * n, n)
+        dx = _mean((load(window, COLUMNS * WIDTH) << shift) - ((x & fraction) + offset) * n, n)
+        store(ys, 0, y + convert(dy, np.int32))
+        store(xs, 0, x + convert(dx, np.int32))
+        shifted = splat(0, np.float32)
+        for band in range(bands):
+            change = _mean(load(window, (VALUES + band) * WIDTH), n)
+            store(centers, band * WIDTH, load(centers, band * WIDTH) + convert(change, np.int32))
+            shifted += change * change
+        store(steps, 0, load(steps, 0) + 1)
+        ended = is_last_step(dy * dy + dx * dx, shifted, pitch) | (load(steps, 0) == MAX_STEPS)
+
+        arrived = busy & bits(ended)
+        busy &= ~arrived
+        while arrived:
+            slot = lowest_bit(arrived)
+            arrived &= arrived - 1
+            i, j = np.uint32(peek(rows, slot)), np.uint32(peek(columns, slot))
+            modes[i, 0, j] = peek(ys, slot) - ((top + i) << shift)
+            modes[i, 1, j] = peek(xs, slot) - ((left + j) << shift)
+            for band in range(bands):
+                modes[i, 2 + band, j] = peek(centers, band * WIDTH + slot)
+
+
+@helper
+def _mean(sums: Lanes, n: Lanes) -> Lanes:
+    return rint(convert(sums, np.float32) / convert(where(n > 0, n, 1), np.float32))
