@@ -106,7 +106,9 @@ def _load(e: Emitter, array: Any, start: Any) -> Any:
     return e.builder.load(e.address(array, start), align=1)
 
 
-@define(lanes.store, lambda array, at, values: types.none if of_array(array, at) == values else None)
+@define(
+    lanes.store, lambda array, at, values: types.none if of_array(array, at) == values else None
+)
 def _store(e: Emitter, array: Any, start: Any, values: Any) -> Any:
     e.builder.store(values, e.address(array, start), align=1)
     return e.context.get_dummy_value()

@@ -1,0 +1,1 @@
+"""Information k-means: one Lloyd loop for histograms and for Gaussians."""

@@ -1,0 +1,36 @@
+"""The settings of `infokmeans`."""
+
+from dataclasses import dataclass
+
+from meanshift_cli.errors import UsageError
+from meanshift_cli.params import check_choice, check_range
+
+MODEL_NAMES = ("histogram", "gaussian")
+MAX_CLUSTERS = 65_535
+
+
+@dataclass(frozen=True)
+class InfokmeansParams:
+    """How to fit. `clusters` fixes the number of clusters; `eta` lets splitting choose it."""
+
+    clusters: int | None = None
+    eta: float | None = None
+    model: str | None = None
+    smoothing: float | None = None
+    restarts: int = 10
+    max_steps: int = 300
+    bound: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_range("clusters", self.clusters, 1, MAX_CLUSTERS, whole=True)
+        check_range("eta", self.eta, 0, 1)
+        check_choice("model", self.model, MODEL_NAMES)
+        check_range("smoothing", self.smoothing, 0, 1)
+        check_range("restarts", self.restarts, 1, 1000, whole=True)
+        check_range("max_steps", self.max_steps, 0, whole=True)
+        check_range("seed", self.seed, 0, whole=True)
+        if self.clusters is not None and self.eta is not None:
+            raise UsageError("give -k or --eta, not both")
+        if self.smoothing in (0, 1):
+            raise UsageError(f"--smoothing must be above 0 and below 1, not {self.smoothing}")
