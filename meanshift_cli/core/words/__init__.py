@@ -1,0 +1,1 @@
+"""Visual words: patches, vocabularies, bags, levels and search."""

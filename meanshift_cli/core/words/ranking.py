@@ -1,0 +1,62 @@
+"""Rank indexed images by their distance from a query."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from meanshift_cli.core.kmeans.models import Array
+from meanshift_cli.params.words import LAYOUT_SIDE
+
+SAME_LAYOUT = 0.7  # Layouts nearer than this, of at most 2, suggest a copy.
+LEAST_FACTOR = 0.02  # Images of one layout still differ by their bags.
+
+
+@dataclass(frozen=True)
+class Matches:
+    """The nearest images, best first: their rows in the bags, and distances from 0 to 1."""
+
+    images: Array
+    distances: Array
+
+
+def layout(gray: Array) -> Array:
+    """Return the mean gray level in each cell of a coarse grid over the image."""
+    cells = Image.fromarray(gray).resize((LAYOUT_SIDE, LAYOUT_SIDE), Image.Resampling.BOX)
+    return np.frombuffer(cells.tobytes(), np.uint8)
+
+
+class Index:
+    """Bags and layouts, in the form that makes ranking two matrix products.
+
+    Shrinking or compressing an image changes its words but hardly its layout, and cropping does
+    the reverse. So the distance is the Hellinger distance of the bags, scaled down only where the
+    layouts nearly agree: a copy comes first, and other images keep the order of their bags.
+    """
+
+    def __init__(self, bags: Array, layouts: Array) -> None:
+        self.roots, self.shapes = np.sqrt(bags, dtype=np.float32), _shapes(layouts)
+
+    def rank(self, bag: Array, layout: Array, top: int) -> Matches:
+        """Return the `top` nearest images. Ties go to the earlier one."""
+        root, shape = np.sqrt(bag, dtype=np.float32), _shapes(layout)
+        apart = np.sqrt(np.maximum(2 - 2 * (self.shapes @ shape), 0))
+        rough = np.sqrt(np.maximum(1 - self.roots @ root, 0)) * _factor(apart)
+        # The products lose the small distances to rounding, so the best are measured again.
+        last = min(top + 32, len(rough)) - 1
+        near = np.flatnonzero(rough <= np.partition(rough, last)[last])
+        apart = np.sqrt(np.maximum(2 - 2 * (self.shapes[near] * shape).sum(axis=1), 0))
+        exact = np.linalg.norm(self.roots[near] - root, axis=1) / 2**0.5 * _factor(apart)
+        order = np.argsort(exact, kind="stable")[:top]
+        return Matches(near[order], exact[order])
+
+
+def _factor(apart: Array) -> Array:
+    return np.clip(apart / SAME_LAYOUT, LEAST_FACTOR, 1)
+
+
+def _shapes(layouts: Array) -> Array:
+    """Remove brightness and contrast. A flat layout becomes zero, and so agrees with none."""
+    centered = layouts.astype(np.float32)
+    centered -= centered.mean(axis=-1, keepdims=True)
+    return centered / np.maximum(np.linalg.norm(centered, axis=-1, keepdims=True), 1)

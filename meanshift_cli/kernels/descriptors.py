@@ -1,0 +1,197 @@
+"""Histograms of the patches on a grid: gradient orientations, and colors.
+
+Both take two passes over a row of patches. The first sums each bin down the pixel columns, and
+the second sums each patch's columns. Images are padded, so that no vector reads past their end.
+
+Orientations need no arctangent. For neighboring directions d[k-1], d[k], d[k+1] with
+d[k-1] + d[k+1] = c d[k], and p[k] = |g x d[k]|, the difference p[k-1] + p[k+1] - c p[k] is zero
+unless the gradient g lies between d[k-1] and d[k+1], and is then twice g's coefficient along d[k].
+It is linear in p, so it can be taken after summing. The directions are (1,0), (2,1), (1,1), (1,2),
+(0,1), (-1,2), (-1,1) and (-2,1).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from meanshift_cli.kernels.lanes import (
+    WIDTH,
+    Array,
+    Lanes,
+    capped_size,
+    convert,
+    load,
+    local,
+    ramp,
+    splat,
+    store,
+    total,
+    totals,
+    where,
+)
+from meanshift_cli.kernels.native import helper, kernel
+
+BINS = 8  # Orientations at one scale, and also corners of the color cube.
+SURROUND_WEIGHT = 0.7
+FLAT = 0.004  # The extra bin that wins where gradients are weak, in white per pixel.
+SMOOTHING = 0.1
+HUE_WEIGHT = 3.0  # Photos are far from saturated, so hues count more than black and white.
+ROOT2, ROOT5 = 2**0.5, 5**0.5
+
+
+@kernel
+def halve(pairs: Array, half: Array) -> None:
+    """Average 2x2 pixels. `pairs` is a gray image viewed as uint16, a multiple of 16 wide."""
+    height, width = half.shape
+    for row in range(height):
+        for column in range(0, width, WIDTH):
+            upper = convert(load(pairs, 2 * row * width + column), np.int32)
+            lower = convert(load(pairs, (2 * row + 1) * width + column), np.int32)
+            four = (upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8)
+            store(half, row * width + column, convert((four + 2) >> 2, np.uint8))
+
+
+@kernel
+def orientations(
+    gray: Array, half: Array, margin: int, size: int, stride: int, planes: Array, out: Array
+) -> None:
+    """Fill the first 17 bins of `out` (row, column, bin): the patch, its surround, and flat.
+
+    gray: has `margin` more pixels on every side, an even number above `size` + 1.
+    half: `gray` halved. The surround is three times the patch's side, and is read from here.
+    planes: float32 (16, width of `gray`), for the column sums.
+    """
+    rows, columns, bins = out.shape
+    width, wide = gray.shape[1], 3 * size // 2
+    # A central difference spans two pixels, and the difference of projections doubles again.
+    fine, coarse = 1 / (4 * 255 * size * size), SURROUND_WEIGHT / (4 * 255 * wide * wide)
+    sums = local(WIDTH, np.float32)
+    for row in range(rows):
+        top = margin + row * stride
+        _sum_orientations(gray, top, size, fine, planes, 0)
+        _sum_orientations(half, (top - size) // 2, wide, coarse, planes, BINS * width)
+        for column in range(columns):
+            left = margin + column * stride
+            for k in range(BINS):
+                store(sums, k * WIDTH, _window(planes, k * width + left, size))
+                start = (BINS + k) * width + (left - size) // 2
+                store(sums, (BINS + k) * WIDTH, _window(planes, start, wide))
+            found = totals(sums, 0)
+            scale = (1 - SMOOTHING) / (total(found) + FLAT)
+            floor = SMOOTHING / (WIDTH + 1)
+            store(out, (row * columns + column) * bins, found * scale + floor)
+            out[row, column, WIDTH] = FLAT * scale + floor
+
+
+@kernel
+def colors(channels: Array, size: int, stride: int, planes: Array, out: Array) -> None:
+    """Fill the last 8 bins of `out` with each patch's mixture of the color cube's corners.
+
+    A color is exactly a mixture of black, white, one primary and one secondary.
+    channels: (3, row, column), with at least 32 spare columns.
+    planes: float32 (8, width of `channels`), for the column sums.
+    """
+    rows, columns, bins = out.shape
+    _, height, width = channels.shape
+    sums, found = local(WIDTH, np.float32), local(1, np.float32)
+    counts = local(BINS, np.int16)
+    for k in range(WIDTH):
+        store(sums, k * WIDTH, splat(0, np.float32))
+    for row in range(rows):
+        for left in range(0, width - WIDTH + 1, WIDTH):
+            for k in range(BINS):
+                store(counts, k * WIDTH, splat(0, np.int16))
+            for y in range(row * stride, row * stride + size):
+                r = _pixels(channels, y * width + left)
+                g = _pixels(channels, (height + y) * width + left)
+                b = _pixels(channels, (2 * height + y) * width + left)
+                _add(counts, 0, 255 - _most(r, _most(g, b)))
+                _add(counts, 1, _least(r, _least(g, b)))
+                _add_hues(counts, 2, r, g, b)
+                _add_hues(counts, 4, g, b, r)
+                _add_hues(counts, 6, b, r, g)
+            for k in range(BINS):
+                weight = 1.0 if k < 2 else HUE_WEIGHT
+                store(planes, k * width + left, _scaled(load(counts, k * WIDTH), weight))
+        for column in range(columns):
+            for k in range(BINS):
+                store(sums, k * WIDTH, _window(planes, k * width + column * stride, size))
+            mixture = totals(sums, 0)
+            store(found, 0, mixture * ((1 - SMOOTHING) / total(mixture)) + SMOOTHING / BINS)
+            for k in range(BINS):
+                out[row, column, bins - BINS + k] = found[k]
+
+
+@helper
+def _sum_orientations(
+    gray: Array, top: int, depth: int, scale: float, planes: Array, first: int
+) -> None:
+    """Sum the 8 bins down `depth` rows. Sums may wrap around: their differences still fit."""
+    width = gray.shape[1]
+    pitch = planes.shape[1]
+    for left in range(0, width, WIDTH):
+        p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = splat(0, np.int16)
+        for row in range(top, top + depth):
+            at = row * width + left
+            x = _pixels(gray, at + 1) - _pixels(gray, at - 1)
+            y = _pixels(gray, at + width) - _pixels(gray, at - width)
+            less, more = x - y, x + y
+            p0, p1, p2 = p0 + _size(y), p1 + _size(less - y), p2 + _size(less)
+            p3, p4, p5 = p3 + _size(less + x), p4 + _size(x), p5 + _size(more + x)
+            p6, p7 = p6 + _size(more), p7 + _size(more + y)
+        at = first + left
+        store(planes, at, _scaled(p7 + p1 - p0 * 4, scale))
+        store(planes, at + pitch, _scaled(p0 + p2 - p1, scale * ROOT5))
+        store(planes, at + 2 * pitch, _scaled(p1 + p3 - p2 * 3, scale * ROOT2))
+        store(planes, at + 3 * pitch, _scaled(p2 + p4 - p3, scale * ROOT5))
+        store(planes, at + 4 * pitch, _scaled(p3 + p5 - p4 * 4, scale))
+        store(planes, at + 5 * pitch, _scaled(p4 + p6 - p5, scale * ROOT5))
+        store(planes, at + 6 * pitch, _scaled(p5 + p7 - p6 * 3, scale * ROOT2))
+        store(planes, at + 7 * pitch, _scaled(p6 + p0 - p7, scale * ROOT5))
+
+
+@helper
+def _window(planes: Array, start: int, length: int) -> Lanes:
+    """Return lanes whose total is that of `length` values from `start` on."""
+    found = where(ramp(np.int32) < length, load(planes, start), 0)
+    for done in range(WIDTH, length, WIDTH):
+        found += where(ramp(np.int32) < length - done, load(planes, start + done), 0)
+    return found
+
+
+@helper
+def _add_hues(counts: Array, k: int, own: Lanes, second: Lanes, third: Lanes) -> None:
+    """Add the weights of one channel's primary, and of the secondary opposite to it."""
+    zero = splat(0, np.int16)
+    _add(counts, k, _most(own - _most(second, third), zero))
+    _add(counts, k + 1, _most(_least(second, third) - own, zero))
+
+
+@helper
+def _add(counts: Array, k: int, more: Lanes) -> None:
+    store(counts, k * WIDTH, load(counts, k * WIDTH) + more)
+
+
+@helper
+def _pixels(image: Array, at: int) -> Lanes:
+    return convert(load(image, at), np.int16)
+
+
+@helper
+def _scaled(sums: Lanes, scale: Any) -> Lanes:
+    return convert(sums, np.float32) * scale
+
+
+@helper
+def _size(values: Lanes) -> Lanes:
+    return capped_size(values, 32767)
+
+
+@helper
+def _most(a: Lanes, b: Lanes) -> Lanes:
+    return where(a > b, a, b)
+
+
+@helper
+def _least(a: Lanes, b: Lanes) -> Lanes:
+    return where(a < b, a, b)
