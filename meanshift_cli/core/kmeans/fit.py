@@ -11,7 +11,7 @@ import numpy as np
 
 from meanshift_cli.core.kmeans.lloyd import cluster_means, divergences, lloyd, nearest, pieces
 from meanshift_cli.core.kmeans.models import MODELS, Array, Model
-from meanshift_cli.core.kmeans.starts import best_start
+from meanshift_cli.core.kmeans.starts import best_start, relocate
 from meanshift_cli.core.parallel import spread
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.params.infokmeans import InfokmeansParams
@@ -62,16 +62,24 @@ def fit(
         means = _start(points, weights, k, geometry, restarts, random)
         return finish(points, weights, means, geometry, max_steps, 0)
 
-    some, ones = _draw(points, weights, size, random)
-    means = _start(some, ones, k, geometry, restarts, random)
-    quick = (
-        points.astype(np.float32, copy=False) if _fits_float32(some, means, geometry) else points
-    )
-    steps = 0
-    while max_steps and (size := size * GROWTH) * 2 < len(points):
-        sample = _draw(quick, weights, size, random)
+    some, ones = draw(points, weights, size, random)
+    means = _start(some, ones, k, geometry, 1, random)  # One run shows the precision needed.
+    quick = points
+    if _fits_float32(some, means, geometry):
+        quick, some = points.astype(np.float32, copy=False), some.astype(np.float32)
+    if restarts > 1:
+        means = _start(some, ones, k, geometry, restarts, random)
+    if not max_steps:
+        return finish(points, weights, means, geometry, 0, 0)
+    # Later samples favor ill-served rows, so that a small, far cluster is not overlooked.
+    far = divergences(quick, nearest(quick, means, geometry), means, geometry)
+    favor = 1 + far / (np.average(far, weights=weights) or 1)
+    steps, size = 0, size * GROWTH
+    means = relocate(*draw(quick, weights, size, random, favor), means, geometry, random)
+    while (size := size * GROWTH) * 2 < len(points):
+        sample = draw(quick, weights, size, random, favor)
         means = lloyd(*sample, means, geometry, max_steps, 2 * tolerance).means
-    if quick is not points:
+    if quick is not points:  # The last search is in the rows' own precision, like `assign`'s.
         found = lloyd(quick, weights, means, geometry, max_steps, tolerance)
         means, steps, max_steps = found.means, len(found.losses) - 1, 0
     return finish(points, weights, means, geometry, max_steps, tolerance, steps)
@@ -140,18 +148,18 @@ def count_distinct(rows: Array, enough: int) -> int:
     return len(seen)
 
 
-def _floats(rows: Array) -> Array:
-    return np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else np.float64)
-
-
-def _draw(
-    points: Array, weights: Array, size: int, random: np.random.Generator
+def draw(
+    points: Array, weights: Array, size: int, random: np.random.Generator, favor: Array | float = 1
 ) -> tuple[Array, Array]:
-    """Sample evenly along the running weight, so that heavy rows are never missed."""
-    running = np.cumsum(weights)
+    """Return a weighted sample, spread evenly along the running sum of `weights * favor`."""
+    running = np.cumsum(weights * favor)
     marks = (np.arange(size) + random.random(size)) * (running[-1] / size)
     rows, times = np.unique(np.searchsorted(running[:-1], marks, "right"), return_counts=True)
-    return points[rows], times.astype(float)
+    return points[rows], times / np.broadcast_to(favor, weights.shape)[rows]
+
+
+def _floats(rows: Array) -> Array:
+    return np.ascontiguousarray(rows, np.float32 if rows.dtype == np.float32 else np.float64)
 
 
 def _start(

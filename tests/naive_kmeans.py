@@ -1,0 +1,72 @@
+"""Information k-means as the slides write it: slow, and with every matrix held."""
+
+import numpy as np
+from scipy.stats import norm
+
+
+def divergence(centers, rows, model):
+    """Return K(center, row), one line per row."""
+    if model == "gaussian":
+        return ((rows[:, None] - centers) ** 2).sum(axis=2) / 2
+    return (centers * np.log(centers / rows[:, None])).sum(axis=2)
+
+
+def geometric_mean(rows, weights):
+    """Return the center Q and its normalizing constant Z."""
+    product = np.prod(rows ** (weights / weights.sum())[:, None], axis=0)
+    return product / product.sum(), product.sum()
+
+
+def center(rows, weights, model):
+    if model == "gaussian":
+        return np.average(rows, axis=0, weights=weights)
+    return geometric_mean(rows, weights)[0]
+
+
+def lloyd(rows, weights, centers, model, steps):
+    for _ in range(steps):
+        labels = divergence(centers, rows, model).argmin(axis=1)
+        members = [labels == j for j in range(len(centers))]
+        centers = np.array([center(rows[at], weights[at], model) for at in members])
+    return divergence(centers, rows, model).argmin(axis=1), centers
+
+
+def cluster_loss(rows, model):
+    return divergence(center(rows, np.ones(len(rows)), model)[None], rows, model).mean()
+
+
+def split(rows, eta, model):
+    """Shed the worst row, one at a time, until the cluster's loss is at most `eta`."""
+    labels, label = np.zeros(len(rows), int), 0
+    while (labels == label).any():
+        while cluster_loss(own := rows[labels == label], model) > eta:
+            far = divergence(center(own, np.ones(len(own)), model)[None], own, model)
+            labels[np.flatnonzero(labels == label)[far.argmax()]] = label + 1
+        label += 1
+    return labels
+
+
+def bound(rows, centers, beta, gamma, lam, grid_size, epsilon):
+    """The bound for histograms at one triple (β, γ, λ)."""
+    (n, d), k = rows.shape, len(centers)
+    w = np.column_stack([np.log(d * rows), np.ones(n)])
+    theta = np.array([[*-q, q @ np.log(d * q)] for q in centers])
+    size, costs = np.linalg.norm(w, axis=1), divergence(centers, rows, "histogram")
+    t = lam**2 * size.max() ** 2 / (2 * beta)
+    b, total, s = np.expm1(min(t, 500)) / t, 0, 0
+    for i in range(k):
+        pairs = np.delete(theta, i, axis=0) - theta[i]
+        h = norm.cdf(beta**0.5 * (gamma + w @ pairs.T / size[:, None])).prod(axis=1)
+        cost = costs[:, i]
+        total += np.mean(h * (cost + lam * cost**2 / 2 + lam * b * size**2 / (2 * beta)))
+        s += theta[i] @ theta[i] + (pairs**2).sum()
+    total += (beta * s / 2 + k * np.log(k * grid_size / epsilon)) / (n * lam)
+    return total / norm.cdf(gamma * beta**0.5) ** (k - 1)
+
+
+def mixture(count, bins=8, clusters=4, seed=0, sharpness=40):
+    """Return distributions scattered about a few others, and which one each came from."""
+    random = np.random.default_rng(seed)
+    truth = random.integers(clusters, size=count)
+    rows = random.gamma(1 + sharpness * random.dirichlet(np.ones(bins), clusters)[truth])
+    return rows / rows.sum(axis=1, keepdims=True), truth
