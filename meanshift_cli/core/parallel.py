@@ -5,7 +5,7 @@ import contextvars
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -34,13 +34,18 @@ def threads(count: int | None) -> Iterator[None]:
         yield
         return
     count = count or available_cores()
-    pool = ThreadPoolExecutor(max(count - 1, 1))
+    pool = ThreadPoolExecutor(count)
     token = _pool.set((pool, count - 1))
     try:
         yield
     finally:
         _pool.reset(token)
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def start(function: Callable[[T], R], item: T) -> Future[R]:
+    """Run `function(item)` in the pool, inside `threads`. It may `spread` work of its own."""
+    return _pool.get()[0].submit(contextvars.copy_context().run, function, item)
 
 
 def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

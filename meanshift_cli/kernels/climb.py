@@ -46,8 +46,17 @@ LIMIT = np.float32((TOLERANCE * UNIT) ** 2)
 
 @helper
 def is_last_step(moved: Any, shifted: Any, pitch: Any) -> Any:
-    """Test a step, given its squared length in position and in bands. `pitch` converts units."""
-    return moved * pitch + shifted < LIMIT
+    """Test a step, given its squared length in position and in bands. `pitch` converts units.
+
+    No product feeds a sum here, so a compiler cannot fuse the two and round differently.
+    """
+    return moved * pitch < LIMIT - shifted
+
+
+@helper
+def leaves(top: Any, left: Any, height: int, width: int, side: int) -> Any:
+    """Test whether a window passes the edge of the planes, whose last 16 columns are spare."""
+    return (top < 0) | (left < 0) | (top > height - side) | (left > width - WIDTH - side)
 
 
 @kernel
@@ -107,7 +116,7 @@ def climb(
 
         y, x = load(ys, 0), load(xs, 0)
         y0, x0 = (y >> shift) - back, (x >> shift) - back
-        outside = busy & bits((y0 < 0) | (x0 < 0) | (y0 > height - side) | (x0 > plane - padded))
+        outside = busy & bits(leaves(y0, x0, height, plane, side))
         busy &= ~outside
         escaped += outside != 0
         store(cells, 0, convert(y0, np.int64) * stride + convert(x0, np.int64))
@@ -146,12 +155,14 @@ def climb(
                         at, budget = at + stride, budget + WIDTH
                     at = slot * WIDTH
                     store(partial, COUNT * BLOCK + at, count)
-                    store(partial, ROWS * BLOCK + at, count * (down + depth) - running)
-                    store(partial, COLUMNS * BLOCK + at, count * (ramp(np.int16) + across))
+                    store(partial, ROWS * BLOCK + at, count * depth - running)
+                    store(partial, COLUMNS * BLOCK + at, count * ramp(np.int16))
                     for band in range(bands):
                         store(partial, (VALUES + band) * BLOCK + at, load(sums, band * WIDTH))
+                found = convert(totals(partial, COUNT * BLOCK), np.int32)
                 for quantity in range(bands + 3):
                     more = convert(totals(partial, quantity * BLOCK), np.int32)
+                    more += found * (down * (quantity == ROWS) + across * (quantity == COLUMNS))
                     store(window, quantity * WIDTH, load(window, quantity * WIDTH) + more)
 
         n = load(window, COUNT * WIDTH)

@@ -31,6 +31,11 @@ def peek(array: Array, index: int) -> Any:
     return array.reshape(-1)[index]
 
 
+def poke(array: Array, index: int, value: Any) -> None:
+    """Write one value, with no test for a negative index."""
+    array.reshape(-1)[index] = value
+
+
 def local(vectors: int, dtype: Any) -> Array:
     """Return unset stack space, before any loop. A small, constant amount stays in registers."""
     return np.zeros(vectors * WIDTH, dtype)
@@ -49,6 +54,11 @@ def ramp(dtype: Any) -> Lanes:
 def convert(values: Lanes, dtype: Any) -> Lanes:
     """Cast each lane."""
     return values.astype(dtype)
+
+
+def reinterpret(values: Lanes, dtype: Any) -> Lanes:
+    """Read the bits of each lane as another type of the same size."""
+    return values.view(dtype)
 
 
 def narrow(values: Lanes) -> Lanes:

@@ -119,6 +119,14 @@ def _peek(e: Emitter, array: Any, index: Any) -> Any:
     return e.context.unpack_value(e.builder, e.returns, e.address(array, index, vector=False))
 
 
+@define(lanes.poke, lambda array, at, _: of_array(array, at) and types.none)
+def _poke(e: Emitter, array: Any, index: Any, value: Any) -> Any:
+    kind = e.kinds[0].dtype
+    value = e.context.cast(e.builder, value, e.kinds[2], kind)
+    e.context.pack_value(e.builder, kind, value, e.address(array, index, vector=False))
+    return e.context.get_dummy_value()
+
+
 @define(lanes.local, lambda _, kind: types.Array(kind.dtype, 1, "C"))
 def _local(e: Emitter, vectors: Any, _: Any) -> Any:
     element = e.context.get_data_type(e.returns.dtype)
@@ -153,6 +161,11 @@ def _convert(e: Emitter, values: Any, _: Any) -> Any:
     else:
         name = "fptrunc" if is_float else "trunc"
     return getattr(e.builder, name)(values, e.context.get_value_type(e.returns))
+
+
+@define(lanes.reinterpret, lambda _, kind: Vector(kind.dtype))
+def _reinterpret(e: Emitter, values: Any, _: Any) -> Any:
+    return e.builder.bitcast(values, e.context.get_value_type(e.returns))
 
 
 @define(lanes.narrow, lambda _: Vector(types.int16))

@@ -1,0 +1,107 @@
+"""Pictures of label maps."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from meanshift_cli.core.bands import to_bytes
+from meanshift_cli.core.parallel import spread
+from meanshift_cli.core.scale import Scale
+from meanshift_cli.kernels.paint import draw_boundaries
+from meanshift_cli.raster import Array, Box, Raster
+
+MAX_PIXELS = 50_000_000  # Larger pictures are scaled down, as are
+MAX_SIDE = 16_000  # longer ones.
+
+
+def label_colors(count: int) -> Array:
+    """Return an RGB row for each label from 0, which is black, to `count`."""
+    steps = np.arange(count + 1)[:, None] * [0.61803399, 0.75487767, 0.56984029] % 1
+    hue, saturation, value = steps[:, :1], 0.85 - 0.4 * steps[:, 1:2], 1 - 0.35 * steps[:, 2:]
+    wheel = (np.abs((hue * 6 + [0, 4, 2]) % 6 - 3) - 1).clip(0, 1)
+    colors: Array = np.rint(255 * value * (1 - saturation * (1 - wheel))).astype(np.uint8)
+    colors[0] = 0
+    return colors
+
+
+def overlay(picture: Array, labels: Array, tint: float = 0.0) -> Array:
+    """Outline `labels` on an 8-bit picture, after mixing in a share `tint` of their colors."""
+    picture = _as_rgb(picture)
+    if tint:
+        colors = (label_colors(int(labels.max())) * tint).astype(np.uint8)
+        picture = (np.arange(256) * (1 - tint)).astype(np.uint8)[picture] + colors.take(labels, 0)
+    line = _line_width(labels.shape)
+    box = Box(0, 0, *labels.shape)
+    draw_boundaries(_with_margin(labels, box, box, line), line, picture)
+    return picture
+
+
+def draw_overlay(image: Raster, scale: Scale, labels: Raster) -> Array:
+    """Outline a label raster on its image, of any size."""
+    step = _step(image.shape)
+    if step > 1:
+        shown = _assemble(
+            image, lambda box, at: _as_rgb(to_bytes(image.read(box).values[at], scale))
+        )
+        return overlay(
+            shown, _assemble(labels, lambda box, at: labels.read(box).values[at])[..., 0]
+        )
+    line = _line_width(image.shape)
+
+    def draw(box: Box, _: object) -> Array:
+        picture = _as_rgb(to_bytes(image.read(box).values, scale))
+        around = box.grown(line).clipped(image.box)
+        near = _with_margin(labels.read(around).values[..., 0], around, box, line)
+        draw_boundaries(near, line, picture)
+        return picture
+
+    return _assemble(image, draw)
+
+
+def draw_filled(labels: Raster, colors: Array) -> Array:
+    """Fill each region with its row of `colors`."""
+    return _assemble(labels, lambda box, at: colors.take(labels.read(box).values[at][..., 0], 0))
+
+
+def _assemble(raster: Raster, draw: Callable[[Box, tuple[slice, slice]], Array]) -> Array:
+    """Join what `draw` makes of the pixels that are shown from each block."""
+    step = _step(raster.shape)
+    shown = slice(None, None, step), slice(None, None, step)
+    boxes = raster.box.tiles(256 // step * step or step, 4096 // step * step or step)
+    first = draw(boxes[0], shown)
+    shape = [-(-side // step) for side in raster.shape]
+    picture = np.empty((*shape, first.shape[2]), first.dtype)
+
+    def place(box: Box) -> None:
+        part = first if box == boxes[0] else draw(box, shown)
+        picture[box.top // step :, box.left // step :][: part.shape[0], : part.shape[1]] = part
+
+    spread(place, boxes)
+    return picture
+
+
+def _step(shape: tuple[int, int]) -> int:
+    return math.ceil(max(math.sqrt(shape[0] * shape[1] / MAX_PIXELS), max(shape) / MAX_SIDE))
+
+
+def _line_width(shape: tuple[int, ...]) -> int:
+    """Keep lines visible when the whole picture is fitted to a screen."""
+    return min(max(1, round(math.sqrt(shape[0] * shape[1]) / 1500)), 3)
+
+
+def _with_margin(labels: Array, known: Box, box: Box, line: int) -> Array:
+    """Extend the labels of `known` to the margin that `draw_boundaries` needs around `box`."""
+    wanted = box.grown(line)
+    out = np.empty((wanted.shape[0], wanted.shape[1] + 16), np.uint32)
+    rows, columns = known.within(wanted)
+    out[rows, columns] = labels
+    out[rows, : columns.start], out[rows, columns.stop :] = labels[:, :1], labels[:, -1:]
+    out[: rows.start], out[rows.stop :] = out[rows.start], out[rows.stop - 1]
+    return out
+
+
+def _as_rgb(picture: Array) -> Array:
+    """Return a fresh RGB copy."""
+    picture = np.atleast_3d(picture)
+    return picture.copy() if picture.shape[2] == 3 else np.concatenate([picture] * 3, axis=2)

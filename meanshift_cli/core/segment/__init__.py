@@ -1,0 +1,1 @@
+"""Mean shift on images: modes, regions and the merge tree."""

@@ -1,0 +1,153 @@
+"""Segment an image tile by tile. A small image is one tile."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from meanshift_cli.core.bands import from_bands
+from meanshift_cli.core.parallel import spread
+from meanshift_cli.core.segment.modes import Climb, find_modes
+from meanshift_cli.core.segment.regions import Tile, join_tiles, label_tile
+from meanshift_cli.kernels.climb import NO_DATA
+from meanshift_cli.kernels.paint import remap
+from meanshift_cli.raster import Array, Box, Pixels, Raster
+
+
+class Store(Protocol):
+    """Where tiles wait: a dict, or a folder for an image that outgrows memory."""
+
+    def __getitem__(self, name: str, /) -> Array: ...
+
+    def __setitem__(self, name: str, array: Array, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """How tiles are cut, kept and shared out."""
+
+    tile: int | None = None
+    keep_modes: bool = False
+    store: Store = field(default_factory=dict)
+    spread: Callable[[Callable[[Box], Tile], Iterable[Box]], list[Tile]] = spread
+
+
+class Tiled(Raster):
+    """A raster that is put together from stored tiles."""
+
+    def __init__(self, like: Raster, tile: tuple[int, int], store: Store) -> None:
+        self.shape, self.position, self.tile, self.store = like.shape, like.position, tile, store
+
+    def parts(self, box: Box) -> list[tuple[Box, Box]]:
+        """List the tiles that `box` touches, each with the part that it shares."""
+        rows, columns = self.tile
+        reach = Box(box.top // rows * rows, box.left // columns * columns, *box[2:])
+        tiles = [Box(t, k, t + rows, k + columns) for t, k, _, _ in reach.tiles(rows, columns)]
+        return [(tile, tile.clipped(box)) for tile in tiles]
+
+
+class LabelMap(Tiled):
+    """Labels 1 to `count`, as each tile's pieces and a table from pieces to labels."""
+
+    bands = 1
+
+    def __init__(
+        self, like: Raster, tile: tuple[int, int], store: Store, tables: dict[str, Array]
+    ) -> None:
+        super().__init__(like, tile, store)
+        self.tables = tables
+        self.count = max(int(table.max()) for table in tables.values())
+        self.dtype = np.dtype(np.uint16 if self.count < 2**16 else np.uint32)
+
+    def read(self, box: Box) -> Pixels:
+        out = np.empty(box.shape, self.dtype)
+        for tile, part in self.parts(box):
+            source = part.top - tile.top, part.left - tile.left
+            target = part.top - box.top, part.left - box.left
+            name = _name("labels", tile)
+            remap(self.store[name], *source, self.tables[name], out, *target, *part.shape)
+        return Pixels(out[..., None])
+
+    def relabeled(self, labels: Array) -> "LabelMap":
+        """Return the map in which region i has the label labels[i]."""
+        labels = labels.astype(np.uint32)
+        tables = {name: labels[table] for name, table in self.tables.items()}
+        return LabelMap(self, self.tile, self.store, tables)
+
+
+class Filtered(Tiled):
+    """Each pixel's mode, in the input's units and type. No-data is NaN, or 0 among integers."""
+
+    def __init__(self, image: Raster, tile: tuple[int, int], store: Store, climb: Climb) -> None:
+        super().__init__(image, tile, store)
+        self.bands, self.dtype, self.color, self.climb = (
+            image.bands,
+            image.dtype,
+            image.color,
+            climb,
+        )
+
+    def read(self, box: Box) -> Pixels:
+        out = np.empty((*box.shape, self.bands), self.dtype)
+        for tile, part in self.parts(box):
+            modes = self.store[_name("modes", tile)].transpose(1, 0, 2)[:, *part.within(tile)]
+            empty = modes[0] == NO_DATA
+            bands = np.multiply(modes[2:], 1 / self.climb.unit, dtype=np.float32)
+            values = from_bands(np.where(empty, 0, bands), self.climb.scale)
+            if self.dtype.kind != "f":
+                values = np.rint(values).clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+            for band, plane in enumerate(values):
+                blank = np.nan if self.dtype.kind == "f" else 0
+                out[(*part.within(box), band)] = np.where(empty, blank, plane)
+        return Pixels(out)
+
+
+def segment_tiles(
+    image: Raster, climb: Climb, min_size: int, workshop: Workshop
+) -> tuple[LabelMap, Filtered]:
+    """Find the regions. The filtered image can be read only if the workshop keeps modes."""
+    shape = _tile_shape(image, climb, workshop.tile)
+    work = functools.partial(_do_tile, image, climb, min_size, workshop.store, workshop.keep_modes)
+    tiles = workshop.spread(work, image.box.tiles(*shape))
+    names = [_name("labels", tile.box) for tile in tiles]
+    tables = dict(zip(names, join_tiles(tiles, climb, min_size), strict=True))
+    labels = LabelMap(image, shape, workshop.store, tables)
+    return labels, Filtered(image, shape, workshop.store, climb)
+
+
+def read_whole(raster: Raster) -> Array:
+    """Return all of a raster's values as one array."""
+    out = np.empty((*raster.shape, raster.bands), raster.dtype)
+
+    def copy(box: Box) -> None:
+        out[box.within(raster.box)] = raster.read(box).values
+
+    spread(copy, raster.box.tiles(128, 8192))
+    return out
+
+
+def _do_tile(
+    image: Raster, climb: Climb, min_size: int, store: Store, keep_modes: bool, box: Box
+) -> Tile:
+    modes = find_modes(image, box, climb)
+    store[_name("labels", box)], tile = label_tile(modes, box, image.box, climb, min_size)
+    if keep_modes:
+        store[_name("modes", box)] = modes
+    return tile
+
+
+def _tile_shape(image: Raster, climb: Climb, asked: int | None) -> Any:
+    """Choose even tiles: small enough to share out and hold, large enough to repay their seams."""
+    if asked:
+        return asked, asked
+    side = 2048 if climb.device == "cuda" or image.size > 10**9 else 1024
+    side = side if image.size > 4_000_000 else 720
+    side = max(side // math.ceil(math.sqrt(image.bands / 8)), 128)
+    return tuple(-(-length // -(-length // side)) for length in image.shape)
+
+
+def _name(kind: str, tile: Box) -> str:
+    return f"{kind}-{tile.top}-{tile.left}"

@@ -1,0 +1,77 @@
+"""The one image reader: any supported file to rasters, as a viewer would show them."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from meanshift_cli.errors import MeanshiftError, explain
+from meanshift_cli.files.decoding import check_size
+from meanshift_cli.params.limits import MAX_PIXELS
+from meanshift_cli.raster import ArrayRaster, Box, Pixels, Raster, Selection, plain
+
+IMAGE_SUFFIXES = frozenset(
+    (
+        *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".btf", ".svs"),
+        *(".webp", ".avif", ".heic", ".heif", ".jp2", ".bmp", ".gif", ".npy"),
+        *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
+    )
+)
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+class Picture(NamedTuple):
+    """The first page of a file, perhaps decoded at a reduced size, and its full (height, width)."""
+
+    raster: Raster
+    shape: tuple[int, int]
+
+
+class NpyRaster(ArrayRaster):
+    """A `.npy` file, mapped afresh for each window so that what was read does not stay resident."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(np.load(path, mmap_mode="r"), color=True)
+        check_size(self.shape, MAX_PIXELS)
+        self.path = path
+
+    def read(self, box: Box) -> Pixels:
+        values = np.atleast_3d(np.load(self.path, mmap_mode="r"))
+        return Pixels(plain(np.array(values[box.within(self.box)], order="C")))
+
+
+@contextlib.contextmanager
+def open_pages(path: str | os.PathLike[str]) -> Iterator[Sequence[Raster]]:
+    """Open every page of a file. Wrap a page in `Selection` to leave out values such as NaN."""
+    with contextlib.ExitStack() as resources:
+        yield _open(os.fspath(path), resources, None)[0]
+
+
+@contextlib.contextmanager
+def open_picture(path: str | os.PathLike[str], pixels: int) -> Iterator[Picture]:
+    """Open the first page for a caller that needs only about `pixels` of it, or more."""
+    with contextlib.ExitStack() as resources:
+        pages, shape = _open(os.fspath(path), resources, pixels)
+        yield Picture(Selection(pages[0]), shape or pages[0].shape)
+
+
+def _open(
+    path: str, resources: contextlib.ExitStack, pixels: int | None
+) -> tuple[Sequence[Raster], tuple[int, int] | None]:
+    with open(path, "rb") as file:
+        magic = file.read(6)
+    if not magic:
+        raise MeanshiftError("the file is empty")
+    with explain("cannot read the image"):
+        if magic == b"\x93NUMPY":
+            return [NpyRaster(path)], None
+        if magic.startswith(TIFF_MAGIC):
+            from meanshift_cli.files.tiff import open_tiff
+
+            if pages := open_tiff(path, resources):
+                return pages, None
+        from meanshift_cli.files.photos import read_photo
+
+        return read_photo(path, pixels)

@@ -1,0 +1,97 @@
+"""Write label maps, band images and pictures."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from meanshift_cli.errors import MeanshiftError
+from meanshift_cli.raster import Array, ArrayRaster, Box, MapPosition, Raster
+
+Spread = Callable[[Callable[[Box], bytes], list[Box]], Any]
+TILE = 256
+TILES_AT_ONCE = 256
+NODATA = 42113
+
+
+def write_labels(path: str, labels: Array, position: MapPosition | None = None) -> None:
+    """Write one label map from memory, in the format that `path` ends with."""
+    raster = ArrayRaster(labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32))
+    raster.position = position
+    write_label_pages(path, [raster])
+
+
+def write_label_pages(path: str, pages: Sequence[Raster], spread: Spread = map) -> None:
+    """Write label maps of one size as `.tif`, `.npy` or, for a single page, `.png`."""
+    dtype = np.result_type(*(page.dtype for page in pages))
+    if path.endswith(".tif"):
+        write_tiff(path, pages, dtype, "0", spread)
+    elif path.endswith(".png"):
+        if dtype != np.uint16:
+            raise MeanshiftError("a PNG holds at most 65,535 labels: use --label-format tif")
+        write_picture(path, pages[0].read(pages[0].box).values[..., 0])
+    else:
+        shape = (len(pages),) * (len(pages) > 1) + pages[0].shape
+        with open(path, "wb") as file:
+            header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            for page in pages:
+                for box in page.box.tiles(TILE, page.shape[1]):
+                    file.write(np.ascontiguousarray(page.read(box).values, dtype).data)
+
+
+def write_tiff(
+    path: str, pages: Sequence[Raster], dtype: Any, nodata: str | None, spread: Spread = map
+) -> None:
+    """Write pages of one size a tile at a time, deflated by `spread`, as BigTIFF if need be."""
+    import tifffile
+    from imagecodecs import deflate_encode
+
+    first = pages[0]
+    tile = tuple(min(TILE, -(-side // 16) * 16) for side in first.shape)
+
+    def encode(page: Raster, box: Box) -> bytes:
+        padded = np.zeros((*tile, page.bands), dtype)
+        padded[box.within(box)] = page.read(box).values
+        return bytes(deflate_encode(padded, level=1))
+
+    def tiles() -> Iterator[bytes]:
+        boxes = first.box.tiles(*tile)
+        for page in pages:
+            for start in range(0, len(boxes), TILES_AT_ONCE):
+                some = boxes[start : start + TILES_AT_ONCE]
+                yield from spread(lambda box, page=page: encode(page, box), some)  # type: ignore[misc]
+
+    shape = (len(pages),) * (len(pages) > 1) + first.shape + (first.bands,) * (first.bands > 1)
+    tags = list(first.position.tags if first.position else ())
+    if nodata is not None:
+        tags.append((NODATA, "s", 0, nodata, False))
+    big = math.prod(shape) * np.dtype(dtype).itemsize > 2**32 - 2**26
+    with tifffile.TiffWriter(path, bigtiff=big, ome=False) as file:
+        file.write(
+            tiles(),
+            shape=shape,
+            dtype=dtype,
+            tile=tile,
+            compression="adobe_deflate",
+            photometric="rgb" if first.color else "minisblack",
+            planarconfig="contig" if first.bands > 1 else None,
+            extratags=tags,
+            metadata=None,
+            software="meanshift",
+        )
+
+
+def write_picture(path: str, picture: Array) -> None:
+    """Write a gray or RGB array as `.jpg` or `.png`."""
+    from PIL import Image
+
+    if path.endswith(".png"):
+        from imagecodecs import png_encode
+
+        with open(path, "wb") as file:  # Filter 32 is PNG's "up", which suits flat regions.
+            file.write(png_encode(np.ascontiguousarray(picture), level=1, filter=32))
+    else:  # Lines one pixel wide need their color at full resolution.
+        small = max(picture.shape) < 2000
+        Image.fromarray(picture).save(path, "JPEG", quality=88, subsampling=0 if small else 2)

@@ -1,0 +1,60 @@
+"""Loops over label maps that make other label maps and pictures."""
+
+import numpy as np
+
+from meanshift_cli.kernels.lanes import WIDTH, Array, bits, load, lowest_bit, peek, poke
+from meanshift_cli.kernels.native import kernel
+
+
+@kernel
+def remap(
+    labels: Array,
+    top: int,
+    left: int,
+    table: Array,
+    out: Array,
+    down: int,
+    across: int,
+    height: int,
+    width: int,
+) -> None:
+    """Write table[label] for the block at (top, left) of `labels` to (down, across) of `out`."""
+    for row in range(height):
+        start, to = (top + row) * labels.shape[1] + left, (down + row) * out.shape[1] + across
+        for i in range(width):
+            poke(out, to + i, peek(table, peek(labels, start + i)))
+
+
+@kernel
+def draw_boundaries(labels: Array, line: int, picture: Array) -> None:
+    """Draw yellow on one side of each boundary and a shadow on the other, each `line` wide.
+
+    `labels` has a margin of `line` around the RGB `picture`, and 16 more columns on the right.
+    Pixels of label 0 become a gray checkerboard.
+    """
+    height, width, _ = picture.shape
+    stride = labels.shape[1]
+    for row in range(height):
+        for start in range(0, width, WIDTH):
+            at = (row + line) * stride + line + start
+            own, present = load(labels, at), (1 << min(WIDTH, width - start)) - 1
+            empty, bright, dark = bits(own == 0), 0, 0
+            for k in range(1, line + 1):
+                bright |= bits(
+                    (own != load(labels, at + k)) | (own != load(labels, at + k * stride))
+                )
+                dark |= bits((own != load(labels, at - k)) | (own != load(labels, at - k * stride)))
+            marked = (empty | bright | dark) & present
+            while marked:
+                lane = lowest_bit(marked)
+                marked &= marked - 1
+                to = (row * width + start + lane) * 3
+                for channel in range(3):
+                    value = np.int64(peek(picture, to + channel))
+                    if empty >> lane & 1:
+                        value = 112 + 32 * ((row >> 3 ^ (start + lane) >> 3) & 1)
+                    elif bright >> lane & 1:
+                        value = (value + 3 * (255, 235, 70)[channel]) >> 2
+                    else:
+                        value = value * 9 >> 4
+                    poke(picture, to + channel, value)

@@ -1,0 +1,20 @@
+"""The settings that every command shares."""
+
+from dataclasses import dataclass
+
+from meanshift_cli.params import check_range
+
+DEFAULT_OUTPUT = "meanshift-out"
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where results go, and what does the work."""
+
+    output: str = DEFAULT_OUTPUT
+    threads: int | None = None
+    force: bool = False
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        check_range("threads", self.threads, 1, 1024, whole=True)
