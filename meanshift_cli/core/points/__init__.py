@@ -1,0 +1,1 @@
+"""Mean shift on points in any dimension."""
