@@ -13,7 +13,7 @@ from meanshift_cli.kernels.native import Constant
 from meanshift_cli.params.words import descriptor_length
 
 GRADIENT_BINS = 2 * BINS + 1
-COLOR_SHARE = 0.3  # Of a `color` descriptor's mass. The rest is the `gradient` descriptor.
+COLOR_SHARE = 0.2  # Of a `color` descriptor's mass. The rest is the `gradient` descriptor.
 CONTRAST_FLOOR = 10.0  # Gray levels. `pixels` does not stretch fainter patches, which are noise.
 
 

@@ -99,7 +99,7 @@ def _describe(grid: Grid, image: Working) -> tuple[Array, Array | None]:
             f"its descriptors would be over the limit of {MAX_NUMBERS:,} numbers: "
             "raise --stride or lower --working-size"
         )
-    whole = None if image.valid is None else grid.cut(image.valid).all(axis=(2, 3))
+    whole = None if image.valid is None else np.asarray(grid.cut(image.valid).all(axis=(2, 3)))
     if whole is not None and not whole.any():
         raise MeanshiftError("no patch has data in all its pixels")
     return grid.descriptors(image.pixels), whole
