@@ -52,6 +52,7 @@ def word_sheet(examples: Sequence[Sequence[Array]]) -> Array:
 def _fit(picture: Array, side: int) -> Image.Image:
     scale = side / max(picture.shape[:2])
     height, width = (max(round(length * scale), 1) for length in picture.shape[:2])
+    picture = picture[..., 0] if picture.shape[2:] == (1,) else picture
     return Image.fromarray(picture).resize((width, height), reducing_gap=2)
 
 

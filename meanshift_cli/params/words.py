@@ -74,8 +74,8 @@ class PatchesParams:
         given = self.working_size
         return DEFAULT_WORKING_SIZE[self.support] if given is None else given
 
-    def check_unused(self) -> None:
-        """Refuse settings for learning, when the vocabulary is given."""
+    def check_given(self, words: int) -> None:
+        """Refuse settings that do not go with a given vocabulary, which has this many words."""
         if changed := [name for name in self._changed() if name != "seed"]:
             raise UsageError(f"{flag(changed[0])} cannot change a given --vocabulary")
 
@@ -98,14 +98,17 @@ class BagParams(PatchesParams):
         if any(above >= below for below, above in pairwise(self.levels)):
             raise UsageError("--levels must fall, as in 256,64,16")
         if self.words:
-            self.check_levels(self.words)
+            self._check_levels(self.words)
 
     @property
     def word_count(self) -> int:
         return self.levels[0] if self.levels else super().word_count
 
-    def check_levels(self, words: int) -> None:
-        """Refuse levels that do not start from a vocabulary of this many words."""
+    def check_given(self, words: int) -> None:
+        super().check_given(words)
+        self._check_levels(words)
+
+    def _check_levels(self, words: int) -> None:
         if self.levels and self.levels[0] != words:
             raise UsageError(
                 f"--levels must start with the number of words, {words}, not {self.levels[0]}"

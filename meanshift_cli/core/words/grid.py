@@ -40,11 +40,11 @@ class GridWords:
 
     def words(self, image: Working) -> Array:
         """Return each patch's word, counting from 1, and 0 for a patch that lacks data."""
-        rows, whole = _describe(self.grid, image)
+        rows, kept = _describe(self.grid, image)
         labels = np.empty(rows.shape[:2], np.int32)
         points = MODELS[self.grid.model].points(rows.reshape(labels.size, -1))
         self._search.run(points, labels.reshape(-1))
-        return labels + 1 if whole is None else (labels + 1) * whole
+        return labels + 1 if kept is None else (labels + 1) * kept
 
     def word_map(self, image: Working) -> Array:
         """Give each pixel of the original the word of the nearest patch."""
@@ -92,17 +92,17 @@ def _choose_descriptor(colorful: list[bool]) -> str:
 
 
 def _describe(grid: Grid, image: Working) -> tuple[Array, Array | None]:
-    """Return the descriptors, and which patches have data in every pixel if some do not."""
+    """Return the descriptors, and which patches mostly hold data, if any pixel does not."""
     height, width = image.pixels.shape[:2]
     if height * width // grid.stride**2 * grid.length > MAX_NUMBERS:
         raise MeanshiftError(
             f"its descriptors would be over the limit of {MAX_NUMBERS:,} numbers: "
             "raise --stride or lower --working-size"
         )
-    whole = None if image.valid is None else np.asarray(grid.cut(image.valid).all(axis=(2, 3)))
-    if whole is not None and not whole.any():
-        raise MeanshiftError("no patch has data in all its pixels")
-    return grid.descriptors(image.pixels), whole
+    kept = None if image.valid is None else grid.cut(image.valid).mean(axis=(2, 3)) > 0.5
+    if kept is not None and not kept.any():
+        raise MeanshiftError("no patch has data in most of its pixels")
+    return grid.descriptors(image.pixels), kept
 
 
 def _sample(
@@ -117,9 +117,9 @@ def _sample(
 
 def _draw(grid: Grid, jitter: Array, with_pixels: bool, image: Working) -> tuple[Array, Array]:
     """Take a patch from each of `len(jitter)` stretches of the grid, with its RGB if asked."""
-    rows, whole = _describe(grid, image)
+    rows, kept = _describe(grid, image)
     columns, rows = rows.shape[1], rows.reshape(-1, grid.length)
-    chosen = np.arange(len(rows)) if whole is None else np.flatnonzero(whole)
+    chosen = np.arange(len(rows)) if kept is None else np.flatnonzero(kept)
     if len(chosen) > len(jitter):
         marks = (np.arange(len(jitter)) + jitter) * (len(chosen) / len(jitter))
         chosen = chosen[marks.astype(int)]

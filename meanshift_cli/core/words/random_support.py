@@ -41,6 +41,12 @@ class Patches:
         most = int(self.parts.max()) + 1
         return np.array([np.bincount(parts.ravel(), minlength=most) for parts in self.parts])
 
+    def cut_out(self, anchor: int, part: int, side: int) -> Array:
+        """Draw one patch on white, at most `side` pixels wide."""
+        shown = (slice(None, None, -(-self.parts.shape[1] // side)),) * 2
+        inside = self.parts[anchor][shown] == part
+        return np.where(inside[..., None], self.anchors[anchor][shown], 255)
+
     def log_fits(self, windows: Array) -> Array:
         """Return −mean over t of |X_θ(s) − X(s)|² / 2σ², as (window, anchor, part)."""
         stack = _stack(windows)
@@ -93,19 +99,18 @@ class RandomWords:
                 words[y : y + side, x : x + side] = labels[order].take(best)
         for axis in (1, 0):
             length = image.pixels.shape[axis]
-            words = words.take(nearest_cells(image.shape[axis], length, length, 1, 1), axis)
+            words = words.take(nearest_cells(image.shape[axis], length, length), axis)
         return words
 
     def examples(self, images: Collection, seed: int) -> list[list[Array]]:
         """Return each word's largest patches, cut out of their anchors onto white."""
-        patches, step = self.patches, -(-self.patches.parts.shape[1] // 128)
+        patches = self.patches
         found: list[list[Array]] = [[] for _ in range(self.count)]
         order = np.argsort(-patches.sizes, axis=None, kind="stable")
         for anchor, part in zip(*np.unravel_index(order, patches.sizes.shape), strict=True):
             shown = found[self.labels[anchor, part]]
             if patches.sizes[anchor, part] and len(shown) < 4:
-                inside = patches.parts[anchor, ::step, ::step, None] == part
-                shown.append(np.where(inside, patches.anchors[anchor, ::step, ::step], 255))
+                shown.append(patches.cut_out(anchor, part, 128))
         return found
 
     def _cover(self, image: Working) -> Iterator[tuple[Array, Array]]:

@@ -40,9 +40,11 @@ class Vocabulary:
             found.append(level.merge(found[-1]))
         return found
 
-    def word_maps(self, image: Working) -> list[Array]:
-        """Return a map of the original's size for each level. Words count from 1."""
+    def word_maps(self, image: Working, valid: Array | None) -> list[Array]:
+        """Return a map of the original's size for each level: words from 1, and 0 for no-data."""
         maps = [self.words.word_map(image)]
+        if valid is not None:
+            maps[0] *= valid
         for level in self.levels:
             maps.append(np.append(0, level.labels + 1).astype(np.uint16)[maps[-1]])
         return maps

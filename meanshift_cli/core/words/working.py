@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from PIL import Image
 
-from meanshift_cli.kernels.lanes import Array
+from meanshift_cli.core.bands import preview, shape_of_size
+from meanshift_cli.raster import Array, Raster
 
+SLACK = 1.5  # An image up to this many times the working area is used as it is.
 COLORFUL = 6  # Gray levels between a pixel's largest and smallest channel, beyond JPEG's noise.
 
 
@@ -29,6 +32,23 @@ class Collection(Protocol):
         """Return `function` of each of these images that can be read."""
 
 
+def to_working(raster: Raster, shape: tuple[int, int], side: int) -> Working:
+    """Bring an image of `shape`, which `raster` may hold at a reduced size, to the working size."""
+    area = shape[0] * shape[1]
+    size = shape_of_size(shape, side**2) if side and area > SLACK * side**2 else shape
+    # Plain averaging leaves ripples unless it is followed by a filter that shrinks much further.
+    pixels, valid = preview(raster, 16 * size[0] * size[1])
+    pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    if valid is not None:
+        fill = pixels[valid].mean(axis=0) if valid.any() else np.zeros(1)
+        pixels = pixels.copy()
+        pixels[~valid] = fill
+    if pixels.shape[:2] != size:
+        pixels = np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.HAMMING))
+        valid = None if valid is None else np.asarray(Image.fromarray(valid).resize(size[::-1]))
+    return Working(pixels, valid, shape)
+
+
 def is_colorful(image: Working) -> bool:
     """Tell whether over a twentieth of the pixels are clearly not gray."""
     if image.pixels.ndim == 2:
@@ -42,7 +62,7 @@ def spaced(count: int, wanted: int, random: np.random.Generator) -> list[int]:
     return random.integers(edges[:-1], edges[1:]).tolist()
 
 
-def nearest_cells(length: int, working: int, cells: int, size: int, stride: int) -> Array:
+def nearest_cells(length: int, working: int, cells: int, size: int = 1, stride: int = 1) -> Array:
     """Return, along one axis of the original, the patch whose center is nearest each pixel."""
     positions = (np.arange(length) + 0.5) * (working / length)
     return np.clip((positions - size / 2) / stride + 0.5, 0, cells - 1).astype(np.intp)
