@@ -11,12 +11,12 @@ CELLS_AT_ONCE = 1 << 18
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
+def write_csv(path: str | Path, columns: Mapping[str, Any], digits: int = 10) -> None:
     """Write equally long arrays or lists under their names. NaN and None become empty cells.
 
-    Floats keep 10 significant digits, or 7 if they are float32.
+    Floats keep `digits` significant digits, or at most 7 if they are float32.
     """
-    prepared = [_prepare(column) for column in columns.values()]
+    prepared = [_prepare(column, digits) for column in columns.values()]
     lengths = {len(cells) for _, cells in prepared}
     if len(lengths) != 1:
         raise ValueError("a table needs columns of one length")
@@ -32,13 +32,13 @@ def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
             file.write(line * len(block) % tuple(block.ravel().tolist()))
 
 
-def _prepare(column: Any) -> tuple[str, NDArray[Any]]:
+def _prepare(column: Any, digits: int) -> tuple[str, NDArray[Any]]:
     """Return a column's %-format and its cells."""
     is_text = len(column) and isinstance(column[0], str)
     cells = np.asarray(column, object if is_text else None)
     if cells.dtype.kind in "biu":
         return "%d", cells
-    style = "%.7g" if cells.dtype.kind == "f" and cells.itemsize <= 4 else "%.10g"
+    style = f"%.{min(digits, 7) if cells.itemsize <= 4 else digits}g"
     if cells.dtype.kind == "f" and not np.isnan(cells).any():
         return style, cells
     return "%s", np.array([_cell(value, style) for value in cells.tolist()], object)

@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanshift_cli.errors import MeanshiftError
+from meanshift_cli.errors import MeanshiftError, describe, explain
 from meanshift_cli.files.table_layout import ROW_NAME, THOUSANDS, Layout, find_layout
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".npy")
 ANSWER = re.compile(r"label|class|cluster|target|group|category", re.IGNORECASE)
+COUNTED_ROWS = 20
 NOT_UTF8 = "not UTF-8 text; save it as CSV UTF-8"
 OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -49,16 +50,16 @@ class Table:
         return f"row {row + 1}{name}{heading}"
 
 
-def read_table(path: Path, columns: Sequence[str] | None = None) -> Table:
+def read_table(path: str | Path, columns: Sequence[str] | None = None) -> Table:
     """Read `columns`, each a heading, a position from 1 or a range such as `2-5`.
 
     By default, read every column of numbers but those headed like an id or a known class.
     """
     try:
-        read = _read_array if path.suffix.lower() == ".npy" else _read_text
-        return read(path, columns)
+        read = _read_array if Path(path).suffix.lower() == ".npy" else _read_text
+        return read(Path(path), columns)
     except OSError as error:
-        raise MeanshiftError(error.strerror or str(error)) from error
+        raise MeanshiftError(describe(error)) from error
     except UnicodeError as error:
         raise MeanshiftError(NOT_UTF8) from error
     except csv.Error as error:
@@ -66,10 +67,8 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> Table:
 
 
 def _read_array(path: Path, columns: Sequence[str] | None) -> Table:
-    try:
+    with explain("not a readable .npy file of numbers"):
         array = np.lib.format.open_memmap(path, mode="r")
-    except Exception as error:  # A damaged header fails in many ways.
-        raise MeanshiftError(f"not a readable .npy file of numbers: {error}") from error
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
         raise MeanshiftError(f"not a table of numbers: {array.dtype} of shape {array.shape}")
     values = array.reshape(len(array), -1)
@@ -166,7 +165,11 @@ def _filled(column: int) -> str:
 
 
 def _is_id(layout: Layout, column: int) -> bool:
-    """Tell whether a column is headed like one that names the rows."""
+    """Tell whether a column is headed like one that names the rows, or opens by counting them."""
+    if column == 0 and len(layout.head) >= COUNTED_ROWS and sum(layout.numeric) > 2:
+        cells = [row[0] for row in layout.head]
+        if any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1)):
+            return True
     if layout.header is None or (column and not layout.header[column]):
         return False
     fractions = layout.numeric[column] and any("." in row[column] for row in layout.head)

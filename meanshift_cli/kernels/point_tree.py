@@ -24,6 +24,7 @@ from meanshift_cli.kernels.lanes import (
     where,
 )
 from meanshift_cli.kernels.native import helper, kernel
+from meanshift_cli.kernels.regions import find
 
 COUNT, SCATTER, LOW, HIGH, MEAN = range(5)
 DEPTH = 16  # Levels that a traversal's stack has room for.
@@ -241,8 +242,8 @@ def link_neighbors(
                 continue
             close = bits(_leaf_distances(leaves, leaf, queries, query, dims) < limit)
             while close:
-                a = _root(parents, first + query)
-                b = _root(parents, leaf * WIDTH + lowest_bit(close))
+                a = find(parents, first + query)
+                b = find(parents, leaf * WIDTH + lowest_bit(close))
                 parents[max(a, b)] = min(a, b)
                 close &= close - 1
 
@@ -259,7 +260,7 @@ def share_paths(
     for index in range(len(climbers)):
         slot = places[index] & (len(seen) - 1)
         if seen[slot] == places[index]:
-            parents[climbers[index]] = _root(parents, visitors[slot])
+            parents[climbers[index]] = find(parents, visitors[slot])
         else:
             seen[slot], visitors[slot] = places[index], climbers[index]
 
@@ -268,12 +269,4 @@ def share_paths(
 def flatten(parents: Array) -> None:
     """Point every item straight at its root."""
     for item in range(len(parents)):
-        parents[item] = _root(parents, item)
-
-
-@helper
-def _root(parents: Array, item: int) -> int:
-    while parents[item] != item:
-        parents[item] = parents[parents[item]]
-        item = parents[item]
-    return item
+        parents[item] = find(parents, item)

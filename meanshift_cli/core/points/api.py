@@ -11,8 +11,8 @@ from meanshift_cli.core.points.bandwidth import choose_bandwidth
 from meanshift_cli.core.points.climb import absorb_small, partition, path, stray_size
 from meanshift_cli.core.points.tree import Floats, Ints, Tree
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.params import check_range
 from meanshift_cli.params.modes import MAX_COLUMNS, ModesParams
+from meanshift_cli.params.run import Run
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,7 @@ def modes(
     threads: default, every core. It does not change the result.
     """
     params = ModesParams(bandwidth, min_size, trace, seed)
-    check_range("threads", threads, 1, whole=True)
-    with parallel.threads(threads):
+    with parallel.threads(Run(threads=threads).threads):
         return find_modes(points, params)
 
 

@@ -18,6 +18,7 @@ COARSE_CELL = 1 / 32  # and the same for more points.
 CROWD = 64  # Thinned points that a window needs, to stand for all of its points.
 PEAKED = 0.8  # A window holds a peak if its scatter is below this share of an even spread's.
 APPROACH_STEPS = 8
+USUAL_STEPS = 3  # That a point takes before it shares a path; only progress reports use it.
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -80,11 +81,14 @@ def path(tree: Tree, start: Floats, bandwidth: float) -> Floats:
 
 def partition(tree: Tree, bandwidth: float, cell: float | None = None) -> Partition:
     """Group a tree's points. Ends within half a bandwidth are one mode, placed at the densest."""
+    share = 0.0 if cell else 1 / (USUAL_STEPS * len(tree.points))
     cell = cell or (EXACT_CELL if len(tree.points) <= EXACT_POINTS else COARSE_CELL)
-    begun, starts = _approach(tree, bandwidth, cell)
-    reached, ends = climb(
-        lambda places: tree.windows(places, bandwidth).shifts, starts, bandwidth, cell, MAX_STEPS
-    )
+    begun, starts = _approach(tree, bandwidth, cell, share)
+
+    def mean_shift(places: Floats) -> Floats:
+        return tree.windows(places, bandwidth, share).shifts
+
+    reached, ends = climb(mean_shift, starts, bandwidth, cell, MAX_STEPS)
     reached = reached[begun]
     heights = tree.windows(ends, bandwidth).heights
     groups = Tree(ends).components(bandwidth / 2)
@@ -94,7 +98,7 @@ def partition(tree: Tree, bandwidth: float, cell: float | None = None) -> Partit
     return Partition(groups[reached], ends[by_height[first]], heights[by_height[first]])
 
 
-def _approach(tree: Tree, bandwidth: float, cell: float) -> tuple[Ints, Floats]:
+def _approach(tree: Tree, bandwidth: float, cell: float, share: float) -> tuple[Ints, Floats]:
     """Start many climbs on one point of each leaf, wherever that tells the way well enough."""
     rows, dims = tree.points.shape
     if rows <= EXACT_POINTS or cell <= EXACT_CELL:
@@ -104,7 +108,7 @@ def _approach(tree: Tree, bandwidth: float, cell: float) -> tuple[Ints, Floats]:
         return np.arange(rows), tree.points
 
     def mean_shift(places: Floats) -> Floats:
-        found = thinned.windows(places, bandwidth)
+        found = thinned.windows(places, bandwidth, share)
         length = np.einsum("ij,ij->i", found.shifts, found.shifts) / bandwidth**2
         scatter = 1 - found.heights / found.counts.clip(1) - length  # About the window's mean.
         steep = length * found.counts > 16 * scatter  # The step is four standard errors long.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from meanshift_cli.core import progress
 from meanshift_cli.core.parallel import spans, spread
 from meanshift_cli.kernels import point_tree
 from meanshift_cli.kernels.lanes import WIDTH
@@ -40,14 +41,15 @@ class Tree:
         self._dims = Constant(dims) if dims <= UNROLLED_DIMS else dims
         self._span = min(max(WORK_PER_CALL // points.size, 256 // dims + 1), 1024)
 
-    def windows(self, places: Floats, radius: float) -> Windows:
-        """Sum over the open ball around each place."""
+    def windows(self, places: Floats, radius: float, share: float = 0.0) -> Windows:
+        """Sum over the open ball around each place, which counts as `share` of a job's progress."""
         places = np.ascontiguousarray(places)
         found = Windows(np.empty_like(places), np.empty(len(places)), np.empty(len(places)))
 
         def work(part: slice) -> None:
             sums = found.shifts[part], found.counts[part], found.heights[part]
             point_tree.window_means(*self._arrays, places[part], float(radius), *sums, self._dims)
+            progress.advance(share * (part.stop - part.start))
 
         spread(work, spans(len(places), self._span))
         return found
