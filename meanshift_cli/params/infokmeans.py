@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_choice, check_range
+from meanshift_cli.params import check_choice, check_range, flag
+from meanshift_cli.params.segment import LABEL_FORMATS
 
 MODEL_NAMES = ("histogram", "gaussian")
 MAX_CLUSTERS = 65_535
@@ -34,3 +35,37 @@ class InfokmeansParams:
             raise UsageError("give -k or --eta, not both")
         if self.smoothing in (0, 1):
             raise UsageError(f"--smoothing must be above 0 and below 1, not {self.smoothing}")
+
+    def check_use(self, centers: bool, covariance: bool) -> None:
+        """Refuse settings that contradict each other, given whether these two were supplied."""
+        if centers:
+            changed = [
+                name for name, value in vars(self).items() if value != getattr(DEFAULT, name)
+            ]
+            if (
+                changed := [name for name in changed if name != "seed"]
+                + ["covariance"] * covariance
+            ):
+                raise UsageError(f"--centers applies a finished fit: leave out {flag(changed[0])}")
+        elif self.clusters is None and self.eta is None:
+            raise UsageError("say how many clusters with -k N, or give --eta F or --centers FILE")
+        if covariance and self.model == "histogram":
+            raise UsageError("--covariance is for --model gaussian")
+        if self.smoothing and (covariance or self.model == "gaussian"):
+            raise UsageError("--smoothing is for --model histogram")
+
+
+DEFAULT = InfokmeansParams()
+
+
+@dataclass(frozen=True)
+class InfokmeansFiles:
+    """The files that the command reads besides its inputs, and what it takes from a table."""
+
+    centers: str | None = None
+    covariance: str | None = None
+    columns: tuple[str, ...] = ()
+    label_format: str = "tif"
+
+    def __post_init__(self) -> None:
+        check_choice("label_format", self.label_format, LABEL_FORMATS)

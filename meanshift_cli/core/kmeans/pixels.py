@@ -6,11 +6,9 @@ from PIL import Image
 from meanshift_cli.core.kmeans.fit import assign
 from meanshift_cli.core.kmeans.models import Array
 from meanshift_cli.core.kmeans.smoothing import Smoothing
-from meanshift_cli.core.kmeans.surroundings import CELLS_ACROSS, Codebook, Scene, window_sums
+from meanshift_cli.core.kmeans.surroundings import CELLS_ACROSS, Tally, window_sums
 
-SMOOTHING = 0.1
-NEAR_EVIDENCE = 4.0  # The weights, against the windows' vote, of the cells next to a pixel
-OWN_EVIDENCE = 1.0  # and of its own color.
+NEAR_EVIDENCE = 4.0  # The weight of the cells next to a pixel, against the windows' vote.
 
 
 def sample_windows(cells: Array, size: int, random: np.random.Generator) -> tuple[Array, Array]:
@@ -36,21 +34,20 @@ def sample_windows(cells: Array, size: int, random: np.random.Generator) -> tupl
     return windows[y, x], 1 / (1 + np.square(change / max(np.median(change), 0.05)))
 
 
-def label_pixels(scene: Scene, codebook: Codebook, smoothing: Smoothing, centers: Array) -> Array:
+def label_pixels(tally: Tally, likeness: Array, smoothing: Smoothing, centers: Array) -> Array:
     """Return clusters from 1, and 0 for no data.
 
     Each window goes to its nearest center. A window blurs boundaries, so a pixel then chooses among
     the clusters of the windows that cover it, by their vote and by how well each explains the
     cells next to the pixel and the pixel's own color.
     """
-    colors, cells = codebook.count(scene)
+    colors, cells, valid, side = tally
     windows = smoothing.apply(window_sums(cells).reshape(-1, cells.shape[2]))
     coarse = np.where(cells.any(axis=2), assign(windows, centers).reshape(cells.shape[:2]) + 1, 0)
     near = window_sums(cells, 3)
     near /= np.maximum(near.sum(axis=2, keepdims=True), 1)
     logs = np.zeros((len(centers), cells.shape[2]), np.float32)
     logs[:, smoothing.mean > 0] = np.log(centers)
-    likeness = codebook.likeness
 
     labels = np.zeros(colors.shape, np.uint16)
     best = np.full(colors.shape, -np.inf, np.float32)
@@ -60,17 +57,17 @@ def label_pixels(scene: Scene, codebook: Codebook, smoothing: Smoothing, centers
         votes = window_sums((coarse[box] == label).astype(np.float32))
         evidence = np.einsum("ijk,k->ij", near[box], logs[label - 1])
         score = np.where(votes > 0, np.log(votes + 1e-9) + NEAR_EVIDENCE * evidence, -100)
-        at = tuple(slice(side.start * scene.cell, side.stop * scene.cell) for side in box)
-        own = (OWN_EVIDENCE / 9 * likeness @ logs[label - 1, : len(likeness)])[colors[at]]
-        own[~scene.valid[at]] = 0
-        total = window_sums(own, 3) + _enlarge(score, scene.cell, own.shape)
+        at = tuple(slice(part.start * side, part.stop * side) for part in box)
+        own = (likeness / 9 @ logs[label - 1, : len(likeness)])[colors[at]]
+        own[~valid[at]] = 0
+        total = window_sums(own, 3) + _enlarge(score, side, own.shape)
         np.putmask(labels[at], total > best[at], label)
         np.maximum(best[at], total, out=best[at])
-    labels *= scene.valid
+    labels *= valid
     # A cluster that lost every pixel gets its cells back, and then keeps them.
     while lost := np.setdiff1d(present, np.flatnonzero(np.bincount(labels.ravel()))).tolist():
-        plain = coarse[np.ix_(*(np.arange(n) // scene.cell for n in np.shape(labels)))]
-        np.copyto(labels, plain, "unsafe", np.isin(plain, lost) & scene.valid)
+        plain = coarse.repeat(side, 0).repeat(side, 1)[: len(labels), : labels.shape[1]]
+        np.copyto(labels, plain, "unsafe", np.isin(plain, lost) & valid)
     return labels
 
 

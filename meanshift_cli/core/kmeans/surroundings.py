@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,9 @@ COLORS, TEXTONS = 24, 40
 COLOR_BLUR = 8.0  # Palette colors about this close share their counts. Black to white is 100.
 FAINT = 3.0  # Responses above this contrast grow only as their logarithm.
 SCALES = (1, 2, 4)
+RESPONSES = 5 * len(SCALES)
 WINDOWS_ACROSS = 12  # A window's side is the image's over this,
 CELLS_ACROSS = 9  # and holds this many cells each way.
-SAMPLE = 8192  # Pixels that the palette and the textons are learned from.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Scene:
     @functools.cached_property
     def responses(self) -> Array:
         """Per pixel and scale, the size of the slope in four directions and the curvature."""
-        out = np.empty((*self.light.shape, 5 * len(SCALES)), np.float32)
+        out = np.empty((*self.light.shape, RESPONSES), np.float32)
         reach = 2 * max(SCALES)
 
         def fill(at: slice) -> None:
@@ -61,12 +62,30 @@ class Scene:
         return self.colors[at], self.responses[at]
 
 
+class Tally(NamedTuple):
+    """Each pixel's palette color, and the (row, column, bin) counts of cells of `side` pixels."""
+
+    colors: Array
+    cells: Array
+    valid: Array
+    side: int
+
+
+class Stretch(NamedTuple):
+    """Black and white, as the two rows of `ends`, for all the images of one type."""
+
+    dtype: str
+    ends: Array
+    photo: bool
+
+
 @dataclass(frozen=True)
 class Codebook:
     """The bins of the histograms: first the palette's colors, then the textons."""
 
     palette: Array
     textons: Array
+    stretch: Stretch
 
     @property
     def likeness(self) -> Array:
@@ -75,8 +94,8 @@ class Codebook:
         closeness = np.exp(-squares / (2 * COLOR_BLUR**2))
         return (closeness / closeness.sum(axis=1, keepdims=True)).astype(np.float32)
 
-    def count(self, scene: Scene) -> tuple[Array, Array]:
-        """Return each pixel's color, and the (row, column, bin) counts of the cells."""
+    def count(self, scene: Scene) -> Tally:
+        """Count the colors and textons of each cell."""
         height, width = scene.valid.shape
         rows, columns = -(-height // scene.cell), -(-width // scene.cell)
         cells = (np.arange(height) // scene.cell * columns)[:, None] + np.arange(
@@ -92,10 +111,11 @@ class Codebook:
 
         colors, color_counts = tally(scene.colors, self.palette)
         texton_counts = tally(scene.responses, self.textons)[1]
-        return colors, np.dstack([color_counts @ self.likeness, texton_counts])
+        counts = np.dstack([color_counts @ self.likeness, texton_counts])
+        return Tally(colors, counts, scene.valid, scene.cell)
 
 
-def learn_codebook(samples: Sequence[tuple[Array, Array]], seed: int) -> Codebook:
+def learn_codebook(samples: Sequence[tuple[Array, Array]], stretch: Stretch, seed: int) -> Codebook:
     """Learn the palette and the textons from what `Scene.sample` gave."""
 
     def learn(parts: Sequence[Array], most: int) -> Array:
@@ -104,7 +124,12 @@ def learn_codebook(samples: Sequence[tuple[Array, Array]], seed: int) -> Codeboo
         return fit(rows, k, "gaussian", restarts=1, seed=seed, max_steps=5).centers
 
     colors, responses = zip(*samples, strict=True)
-    return Codebook(learn(colors, COLORS), learn(responses, TEXTONS))
+    return Codebook(learn(colors, COLORS), learn(responses, TEXTONS), stretch)
+
+
+def color_width(bands: int) -> int:
+    """Gray counts as color, so that the two can share a fit."""
+    return 3 if bands == 1 else bands
 
 
 def window_sums(cells: Array, side: int = CELLS_ACROSS) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Clusters:
     fit: pass it as `centers` to cluster more data.
     """
 
-    labels: Array
+    labels: Any
     divergences: Array | None
     loss: float | None
     steps: int
@@ -98,7 +99,7 @@ def fit_rows(
         model,
         rows[:0],
         choose_smoothing(rows, params.smoothing) if model == "histogram" else None,
-        None if covariance is None else _as_covariance(covariance, rows.shape[1]),
+        None if covariance is None else as_covariance(covariance, rows.shape[1]),
     )
     encoded = setup.encode(rows)
     found = _fit(encoded, params, model, weights, what)
@@ -169,7 +170,7 @@ def _check(rows: Array, model: str, where: Where) -> None:
         raise MeanshiftError(f"{place} is zero in every column, so it is no histogram; {advice}")
 
 
-def _as_covariance(values: Array, columns: int) -> Array:
+def as_covariance(values: Array, columns: int) -> Array:
     """Accept a matrix, or one variance per column."""
     matrix = np.diag(values.ravel()) if values.size == columns else values
     if matrix.shape != (columns, columns):

@@ -1,0 +1,165 @@
+"""Measure `infokmeans` against scikit-learn, on the same cores: python benchmarks/kmeans.py [DATA]
+
+DATA is a folder with a large photo under `photos/`. Without it, the sample images are tiled.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy.optimize import linear_sum_assignment
+from skimage import data
+from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.datasets import load_digits
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT))
+
+from meanshift_cli import infokmeans  # noqa: E402
+from meanshift_cli.core import parallel  # noqa: E402
+from meanshift_cli.core.kmeans.fit import refine  # noqa: E402
+from meanshift_cli.core.kmeans.lloyd import lloyd  # noqa: E402
+from meanshift_cli.core.kmeans.models import MODELS  # noqa: E402
+
+ROWS, BINS, K = 500_000, 33, 256
+PHOTO = 2738, 1826  # Five megapixels.
+
+
+def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = function()
+    return time.perf_counter() - began, result
+
+
+def show(measure: str, ours: str, peer: str, target: str) -> None:
+    print(f"{measure:44}{ours:>16}{peer:>16}   {target}", flush=True)
+
+
+def quality() -> None:
+    counts, truth = load_digits(return_X_y=True)
+    roots = np.sqrt(counts / counts.sum(axis=1, keepdims=True))
+
+    def scores(cluster: Callable[[int], Any]) -> str:
+        found = [normalized_mutual_info_score(truth, cluster(seed)) for seed in range(5)]
+        return f"{min(found):.3f}-{max(found):.3f}"
+
+    ours = scores(lambda seed: infokmeans(counts, 10, seed=seed).labels)
+    peer = scores(lambda seed: KMeans(10, n_init=10, random_state=seed).fit_predict(roots))
+    show("digits NMI, 5 seeds (peer: KMeans on roots)", ours, peer, ">= 0.73")
+
+    textures = [
+        (t - t.mean() + 128).clip(0, 255) for t in (data.brick(), data.grass(), data.gravel())
+    ]
+    y, x = np.mgrid[:512, :512]
+    layouts = {
+        "stripes": x * 3 // 512,
+        "disc": np.where(np.hypot(y - 256, x - 256) < 128, 2, x // 256),
+    }
+    for name, layout in layouts.items():
+        labels = infokmeans([np.choose(layout, textures).astype(np.uint8)], 3).labels[0]
+        table = contingency_matrix(layout.ravel(), labels.ravel())
+        right = table[linear_sum_assignment(-table)].sum() / layout.size
+        show(f"texture mosaic, {name}: pixels right", f"{right:.1%}", "", ">= 95%")
+
+
+def large_table() -> None:
+    random = np.random.default_rng(0)
+    topics = random.dirichlet(np.ones(BINS), 400)
+    rows = (
+        random.gamma(60 * topics[random.integers(400, size=ROWS)] + 0.1).astype(np.float32) + 1e-3
+    )
+    rows /= rows.sum(axis=1, keepdims=True)
+    infokmeans(rows[:20_000], 8, model="gaussian")  # Loads the kernels.
+
+    seconds, found = timed(lambda: infokmeans(rows, K, model="gaussian"))
+    # KMeans in its two stages, so that it can be stopped once it is within 0.5% of its own end.
+    seeding, (seeds, _) = timed(lambda: kmeans_plusplus(rows, K, random_state=0))
+    stepping, peer = timed(lambda: KMeans(K, init=seeds, n_init=1).fit(rows))
+    with parallel.threads(None):
+        loss = refine(rows, peer.cluster_centers_, "gaussian").loss
+        ones, start = np.ones(ROWS), seeds.astype(float)
+        path = lloyd(rows, ones, start, MODELS["gaussian"], 30).losses
+        steps = next((step for step, value in enumerate(path) if value <= 1.005 * loss), 30)
+        per_step = {}
+        for name, model in MODELS.items():
+            points, means = model.points(rows), model.points(start)
+            spent, run = timed(lambda: lloyd(points, ones, means, model, 4))  # noqa: B023
+            per_step[name] = spent / len(run.losses)
+    peer_step = stepping / peer.n_iter_
+    show(
+        f"{ROWS:,} x {BINS}, k = {K}: loss over KMeans's",
+        f"{found.loss / loss - 1:+.2%}",
+        "",
+        "<= +0.5%",
+    )
+    show("  seconds, whole fit", f"{seconds:.2f}", f"{seeding + stepping:.2f}", "")
+    show(
+        "  seconds, peer stopped within 0.5%",
+        f"{seconds:.2f}",
+        f"{seeding + steps * peer_step:.2f}",
+        "2x sooner",
+    )
+    for name, spent in per_step.items():
+        show(f"  seconds per step, {name}", f"{spent:.3f}", f"{peer_step:.3f}", "as fast")
+    tracemalloc.start()
+    infokmeans(rows, K, model="gaussian", restarts=1, max_steps=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    show(
+        "  peak MB (peer: a rows-by-clusters matrix)",
+        f"{peak / 1e6:.0f}",
+        f"{ROWS * K * 4 / 1e6:.0f}",
+        "no such matrix",
+    )
+
+
+def large_photo(folder: Path | None) -> None:
+    if photos := sorted(folder.glob("photos/*.jpg")) if folder else []:
+        photo = Image.open(photos[0]).convert("RGB").resize(PHOTO)
+    else:
+        tile = np.asarray(Image.open(ROOT / "sample_images/coffee.jpg"))
+        photo = Image.fromarray(np.tile(tile, (5, 5, 1))[: PHOTO[1], : PHOTO[0]])
+    with tempfile.TemporaryDirectory() as scratch:
+        photo.save(path := f"{scratch}/photo.jpg", quality=92)
+
+        def best(*arguments: str) -> str:
+            line = [
+                sys.executable,
+                "-m",
+                "meanshift_cli",
+                *arguments,
+                path,
+                "-o",
+                scratch,
+                "-q",
+                "--force",
+            ]
+            runs = [timed(lambda: subprocess.run(line, check=True, cwd=ROOT))[0] for _ in range(2)]
+            return f"{min(runs):.2f}"
+
+        show(
+            "5-megapixel photo, seconds (peer: segment)",
+            best("infokmeans", "-k", "5"),
+            best("segment"),
+            "<= 2x",
+        )
+
+
+def main() -> None:
+    show(f"infokmeans, {parallel.available_cores()} cores", "ours", "peer", "target")
+    quality()
+    large_table()
+    large_photo(Path(sys.argv[1]) if sys.argv[1:] else None)
+
+
+if __name__ == "__main__":
+    main()

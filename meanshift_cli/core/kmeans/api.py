@@ -1,0 +1,81 @@
+"""`infokmeans`, for Python callers."""
+
+import contextlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from meanshift_cli.core import parallel
+from meanshift_cli.core.kmeans.tables import Clustering, Clusters, apply_rows, fit_rows
+from meanshift_cli.errors import MeanshiftError, UsageError, explain
+from meanshift_cli.params import check_range
+from meanshift_cli.params.infokmeans import DEFAULT, InfokmeansParams
+from meanshift_cli.raster import Array, Selection, as_raster
+
+
+def infokmeans(
+    data: Any,
+    clusters: int | None = None,
+    *,
+    eta: float | None = None,
+    model: str | None = None,
+    covariance: Any = None,
+    smoothing: float | None = None,
+    restarts: int = DEFAULT.restarts,
+    max_steps: int = DEFAULT.max_steps,
+    centers: Clusters | Clustering | None = None,
+    bound: bool = DEFAULT.bound,
+    seed: int = DEFAULT.seed,
+    threads: int | None = None,
+) -> Clusters:
+    """Cluster the rows of a table, or the pixels of images, by information k-means.
+
+    `data` is a 2-D table, a (rows, columns, bands) image, or a list of image arrays that share
+    one fit and give a list of label maps. Put a 2-D gray image in a list, or add an axis to it.
+    `model` defaults to "histogram", or to "gaussian" with a `covariance`. `centers` is an earlier
+    result to apply. The other parameters are the command's flags.
+    """
+    params = InfokmeansParams(clusters, eta, model, smoothing, restarts, max_steps, bound, seed)
+    params.check_use(centers is not None, covariance is not None)
+    check_range("threads", threads, 1, whole=True)
+    given = centers.fit if isinstance(centers, Clusters) else centers
+    if not isinstance(given, Clustering | None):
+        raise UsageError("centers must be an earlier result of infokmeans, or its `fit`")
+    several = isinstance(data, list | tuple) and len(data) and getattr(data[0], "ndim", 0) >= 2
+    with parallel.threads(threads):
+        if several or getattr(data, "ndim", 0) == 3:
+            if covariance is not None:
+                raise UsageError("--covariance is for tables")
+            found = _cluster_images(data if several else [data], params, given)
+            return found if several else replace(found, labels=found.labels[0])
+        rows = _numbers(data, "the table")
+        if rows.ndim not in (1, 2) or not rows.size:
+            raise MeanshiftError(f"a table has rows and columns, not the shape {rows.shape}")
+        rows = rows.reshape(len(rows), -1)
+        if given:
+            return apply_rows(rows, given)
+        matrix = None if covariance is None else _numbers(covariance, "the covariance")
+        return fit_rows(rows, params, matrix)
+
+
+def _numbers(data: Any, name: str) -> Array:
+    with explain(f"{name} is not an array of real numbers"):
+        values = np.ma.filled(
+            np.asanyarray(data).astype(float, casting="same_kind", copy=False), np.nan
+        )
+        return np.asarray(values, order="C")
+
+
+def _cluster_images(images: Any, params: InfokmeansParams, given: Clustering | None) -> Clusters:
+    from meanshift_cli.core.kmeans.images import Album
+
+    rasters = [Selection(as_raster(image)) for image in images]
+    with Album(len(rasters), lambda number: contextlib.nullcontext([rasters[number]])) as album:
+        found = Clusters(None, None, None, 0, given) if given else album.fit(params)
+
+        def label(number: int) -> Array:
+            with album.label(number, found.fit) as (page,):
+                return page.read(page.box).values[..., 0]
+
+        return replace(found, labels=parallel.spread(label, range(len(rasters))))
