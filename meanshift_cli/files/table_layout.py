@@ -15,7 +15,8 @@ from meanshift_cli.errors import MeanshiftError
 
 Row = list[str]
 
-HEAD_LINES = 200
+HEAD_LINES, HEAD_CHARACTERS, FEWEST_LINES = 200, 200_000, 12  # What counts as the first rows.
+MAX_COLUMNS = 5_000
 TITLE_ROWS = 30
 DELIMITERS = "\t;|, "  # The earlier wins a tie, so that decimal commas do not split cells.
 # Also takes 12% and $1,200, so that such a column is reported rather than passed over as text.
@@ -54,7 +55,12 @@ class Layout:
 def find_layout(path: Path) -> Layout:
     """Work out the layout of a .csv or .tsv file."""
     with open(path, encoding="utf-8-sig", newline="") as file:
-        lines = list(itertools.islice(filter(str.strip, file), HEAD_LINES))
+        lines, size = [], 0
+        for line in itertools.islice(filter(str.strip, file), HEAD_LINES):
+            lines.append(re.sub(r"^# (?=\w)", "", line))  # As numpy writes a header.
+            size += len(line)
+            if size > HEAD_CHARACTERS and len(lines) >= FEWEST_LINES:
+                break
     if any("\0" in line for line in lines):
         raise UnicodeError
     # Spaces also stand between the words of a name, so they separate cells only among numbers.
@@ -67,6 +73,8 @@ def find_layout(path: Path) -> Layout:
         raise MeanshiftError("the table has no rows of numbers")
     lengths = Counter(len(row) for row in reversed(rows) if _numbers(row))
     width = max(lengths, key=lambda length: (lengths[length], -length))
+    if width > MAX_COLUMNS:
+        raise MeanshiftError(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}; use .npy")
     top = _header_row(rows, _numeric_columns(rows, width))
     header = None if top is None else rows[top]
     skip = _title_rows(rows) if top is None else top + 1
@@ -86,7 +94,10 @@ def find_layout(path: Path) -> Layout:
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-    return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+    try:
+        return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+    except csv.Error:  # With the wrong delimiter, a long line is one oversized cell.
+        return []
 
 
 def _is_number(cell: str) -> bool:
@@ -115,7 +126,7 @@ def _header_row(rows: list[Row], numeric: list[bool]) -> int | None:
         cells = [cell for cell, wanted in zip(row, numeric, strict=False) if wanted]
         words = [cell for cell in cells if not (_is_number(cell) or MISSING.fullmatch(cell))]
         whole = len(cells) == sum(numeric)
-        if found is None and whole and _is_numbered_header(row, rows[index + 1]):
+        if found is None and whole and _is_numbered_header(row, rows[index + 1 :]):
             return index
         if whole and all(map(_is_number, cells)):
             break
@@ -129,19 +140,20 @@ def _header_row(rows: list[Row], numeric: list[bool]) -> int | None:
     return found
 
 
-def _is_numbered_header(row: Row, below: Row) -> bool:
+def _is_numbered_header(row: Row, below: list[Row]) -> bool:
     """Recognize headings that are numbers: `0,1,2` from pandas, `name,1,2`, years."""
     if len(row) < 2 or not all(cell.isdecimal() for cell in row[1:]):
         return False
     if row == [str(number) for number in range(len(row))]:
-        return not any(cell.lstrip("-").isdecimal() for cell in below)
+        whole = any(cell.lstrip("-").isdecimal() for cells in below[:10] for cell in cells)
+        return len(below) >= 10 and (len(row) > 5 or not whole)
     if row[0] and ROW_NAME.fullmatch(row[0]):
         return True
     numbers = [int(cell) for cell in row[1:]]
     steps = {after - before for before, after in itertools.pairwise(numbers)}
     even = len(steps) == 1 and steps.pop() > 0
-    years = len(numbers) > 2 and numbers[0] >= 200 and not _is_number(row[0])
-    return even and (years or not row[0])
+    years = numbers[0] >= 200 if len(numbers) > 2 else 1900 <= numbers[0] == numbers[-1] - 1 < 2100
+    return even and (not row[0] or (years and not _is_number(row[0])))
 
 
 def _title_rows(rows: list[Row]) -> int:

@@ -1,9 +1,8 @@
 """Read a .csv, .tsv or .npy table as a matrix of finite numbers.
 
-Rows count from 1, leaving out titles, the header and empty rows.
+Rows count from 1, leaving out titles, the header, empty rows and a last row named Total.
 """
 
-import csv
 import glob
 import re
 from collections.abc import Sequence
@@ -19,6 +18,8 @@ from meanshift_cli.files.table_layout import ROW_NAME, THOUSANDS, Layout, find_l
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".npy")
 ANSWER = re.compile(r"label|class|cluster|target|group|category", re.IGNORECASE)
+TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+GROUPED = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 COUNTED_ROWS = 20
 NOT_UTF8 = "not UTF-8 text; save it as CSV UTF-8"
 OFFLINE: dict[str, Any] = {
@@ -62,8 +63,6 @@ def read_table(path: str | Path, columns: Sequence[str] | None = None) -> Table:
         raise MeanshiftError(describe(error)) from error
     except UnicodeError as error:
         raise MeanshiftError(NOT_UTF8) from error
-    except csv.Error as error:
-        raise MeanshiftError(f"not a readable table: {error}") from error
 
 
 def _read_array(path: Path, columns: Sequence[str] | None) -> Table:
@@ -87,6 +86,7 @@ def _read_text(path: Path, columns: Sequence[str] | None) -> Table:
     layout = find_layout(path)
     headings = _headings(layout.header or [""] * len(layout.numeric))
     filled = [i for i in range(len(headings)) if any(row[i] for row in layout.head)]
+    headed = [i for i, text in enumerate(layout.header or ()) if text]
     ids = [i for i in filled if _is_id(layout, i)]
     numeric = [i for i in filled if layout.numeric[i]]
     measures = [i for i in numeric if i not in ids and not ANSWER.fullmatch(headings[i])]
@@ -99,19 +99,25 @@ def _read_text(path: Path, columns: Sequence[str] | None) -> Table:
     number = "replace(c{}, ',', '.')" if commas else "c{}"
     wanted = [f"coalesce(try_cast({number.format(i)} AS DOUBLE), 'nan')" for i in chosen]
     wanted += [f"coalesce(trim(c{i}), '')" for i in naming]
-    *cells, overflow = _query(path, layout, [*wanted, _filled(len(headings))])
+    checks = {
+        _filled(len(headings)): f"has more than the table's {len(headings)} cells",
+        _holds_rows(layout): "opens a quote that is not closed",
+    }
+    *cells, too_long, unclosed = _query(path, layout, [*wanted, *checks])
     names = cells.pop().tolist() if naming else None
-    titled = naming and layout.header and layout.header[naming[0]]
+    if names and len(names) > 1 and TOTAL.fullmatch(names[-1]):
+        names, cells = names[:-1], [column[:-1] for column in cells]
+    titled = naming and naming[0] in headed
     table = Table(
         np.stack(cells, axis=1),
         tuple(headings[i] for i in chosen),
         names,
         headings[naming[0]] if titled else "name" if naming else "row",
-        () if columns else tuple(headings[i] for i in filled if i not in chosen),
+        () if columns else tuple(headings[i] for i in sorted({*filled, *headed} - {*chosen})),
     )
-    if overflow.any():
-        where = table.where(int(overflow.argmax()))
-        raise MeanshiftError(f"{where} has more than the table's {len(headings)} cells")
+    for rows, problem in zip((too_long, unclosed), checks.values(), strict=True):
+        if rows.any():
+            raise MeanshiftError(f"row {rows.argmax() + 1} {problem}")
     while bad := _first_bad_cell(table):
         (texts,) = _query(path, layout, [f"coalesce(c{chosen[bad[1]]}, '')"])
         _read_odd_cells(table, bad[1], texts, commas)
@@ -128,6 +134,8 @@ def _read_odd_cells(table: Table, column: int, texts: NDArray[Any], commas: bool
             value = np.nan
         if not np.isfinite(value):
             problem = f"{text!r:.40} is not a plain, finite number" if text else "the cell is empty"
+            if GROUPED.fullmatch(text):
+                problem = f"{text!r:.40} has a thousands separator; write it without"
             if THOUSANDS.fullmatch(text):
                 problem = f"the comma in {text!r} may mark decimals or thousands; write it without"
             raise MeanshiftError(f"{table.where(row, column)}: {problem}")
@@ -164,6 +172,15 @@ def _filled(column: int) -> str:
     return f"coalesce(trim(c{column}, ' \t\u00a0') <> '', false)"
 
 
+def _holds_rows(layout: Layout) -> str:
+    """Test whether a cell of text has taken in a whole line of the table."""
+    mark, texts = layout.delimiter, [f"c{i}" for i, n in enumerate(layout.numeric) if not n]
+    text = f"concat('', {', '.join(texts)})" if texts else "''"
+    line = rf"\n([^\n{mark}]*[{mark}]){{{min(len(layout.numeric) - 1, 100)}}}"
+    number = rf"\n([^\n]*[{mark}])?-?[\d.]+([{mark}\r\n]|$)"
+    return f"regexp_matches({text}, '{line}') AND regexp_matches({text}, '{number}')"
+
+
 def _is_id(layout: Layout, column: int) -> bool:
     """Tell whether a column is headed like one that names the rows, or opens by counting them."""
     if column == 0 and len(layout.head) >= COUNTED_ROWS and sum(layout.numeric) > 2:
@@ -180,7 +197,7 @@ def _headings(header: list[str]) -> list[str]:
     """Give every column a heading of its own."""
     headings: dict[str, None] = {}
     for position, text in enumerate(header, 1):
-        heading = " ".join(text.removeprefix("# ").split()) or str(position)
+        heading = " ".join(text.split()) or str(position)
         while heading in headings:
             heading += f"_{position}"
         headings[heading] = None

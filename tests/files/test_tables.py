@@ -29,6 +29,9 @@ SAME_TABLE = {
     "pandas index": ",x,y\n0,1.5,2\n1,-3,4.25\n2,5,6\n",
     "pandas numbers": ",0,1\n0,1.5,2\n1,-3,4.25\n2,5,6\n",
     "id and label": "ID,x,y,label\n7,1.5,2,1\n8,-3,4.25,1\n9,5,6,2\n",
+    "total": "name,x,y\na,1.5,2\nb,-3,4.25\nc,5,6\nTotal,3.5,12.25\n",
+    "numpy header": "# x y\n1.5 2\n-3 4.25\n5 6\n",
+    "years": "land,2019,2020\na,1.5,2\nb,-3,4.25\nc,5,6\n",
     "dates": "day,x,y\n01.02.2024,1.5,2\n02.02.2024,-3,4.25\n03.02.2024,5,6\n",
 }
 FAULTS = {
@@ -43,6 +46,8 @@ FAULTS = {
     "x,y\n1,2\n3,4\n5,6,7\n": "row 3 has more than the table's 2 cells",
     "x,y\n1,5,2,5\n3,5,4,5\n": "the header has 2 cells but the rows have 4",
     "x\n1,5\n2,5\n": "decimal commas",
+    "x;y\n1.200,5;2\n3,5;4\n": "thousands separator",
+    'x,y,n\n1,2,a\n3,4,"b\n5,6,c\n': "row 2 opens a quote",
     "x,y\n": "no rows of numbers",
     "": "no rows of numbers",
 }
@@ -79,6 +84,11 @@ def test_ids_and_labels_are_left_out_unless_asked_for(tmp_path):
     assert table.columns == ("label", "ID", "x")
     with pytest.raises(MeanshiftError, match="no column 'z'; the columns are ID, x, y, label"):
         read(tmp_path, SAME_TABLE["id and label"], ["z"])
+
+
+def test_a_first_column_that_counts_the_rows_names_them(tmp_path):
+    table = read(tmp_path, "n,x,y\n" + "".join(f"{i},{i % 3},{i % 5}\n" for i in range(1, 30)))
+    assert (table.columns, table.name_column) == (("x", "y"), "n")
 
 
 def test_a_file_name_is_not_a_pattern(tmp_path):

@@ -16,6 +16,7 @@ MAX_DOTS = 30_000
 MAX_NUMBERED = 100
 GRID = 160
 PATH_STYLE: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3, "linewidth": 1.2}
+MODE_STYLE = {"c": "black", "marker": "X", "edgecolors": "white", "zorder": 3, "label": "mode"}
 _drawing = threading.Lock()  # matplotlib's font cache is not safe to share between threads.
 
 
@@ -80,7 +81,7 @@ def _draw_clusters(axes: Any, points: Floats, columns: list[str], found: Modes) 
     if len(path):
         axes.plot(*path.T, **PATH_STYLE, label="path")
     few = len(peaks) <= MAX_NUMBERED
-    axes.scatter(*peaks.T, 70 if few else 12, "black", "X", edgecolors="w", zorder=3, label="mode")
+    axes.scatter(*peaks.T, s=70 if few else 12, **MODE_STYLE)
     for number, peak in enumerate(peaks if few else (), 1):
         axes.annotate(number, peak, (5, 5), textcoords="offset points", fontweight="bold")
     title = f"{len(peaks):,} mode{'s' * (len(peaks) != 1)} at bandwidth {radius:g}"
