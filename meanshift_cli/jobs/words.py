@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from meanshift_cli.core import progress
+from meanshift_cli.core.parallel import spans
 from meanshift_cli.core.words.vocabulary import Vocabulary
 from meanshift_cli.core.words.working import Working, to_working
 from meanshift_cli.errors import MeanshiftError, describe
@@ -22,6 +24,9 @@ from meanshift_cli.params.limits import MAX_WHOLE_LABELS
 from meanshift_cli.params.run import Run
 
 VOCABULARY = "vocabulary.npz"
+SMALL = 320  # Up to this working size, images are cheap to hold:
+BATCH = 16  # this many go in one task,
+KEPT = 112  # and the first so many, which are the vocabulary's sample, are decoded only once.
 
 
 def load_vocabulary(path: str | os.PathLike[str]) -> Vocabulary:
@@ -59,6 +64,7 @@ class Files:
     side: int
     run: Run
     errors: dict[int, str] = field(default_factory=dict)
+    _kept: dict[str, Working] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -67,15 +73,22 @@ class Files:
         self, function: Callable[[Working], Any], numbers: Sequence[int]
     ) -> Iterator[tuple[int, Any]]:
         """Yield the number and `function` of each image, and note those that fail."""
-        task = functools.partial(_attempt, function, self.side)
+        # Handing out one small image takes about as long as a tenth of the work on it.
+        size = min(BATCH, len(numbers) // 32) if 0 < self.side <= SMALL else 1
+        batches = [numbers[span] for span in spans(len(numbers), max(size, 1))]
         folder = os.getcwd()
-        paths = (os.path.join(folder, self.inputs[number].path) for number in numbers)
+        paths = ([os.path.join(folder, self.inputs[n].path) for n in batch] for batch in batches)
+        task = functools.partial(_attempt, function, self.side, self._kept)
         found = each(task, paths, len(numbers), self.run, "image")
-        for number, value in zip(numbers, found, strict=True):
-            if isinstance(value, Outcome):
-                self.errors[number] = str(value.error)
-            else:
-                yield number, value
+        for batch, values in zip(batches, found, strict=True):
+            for _ in batch[1:]:  # `each` has counted the batch as one.
+                with progress.item():
+                    pass
+            for number, value in zip(batch, cast(list[Any], values), strict=True):
+                if isinstance(value, Outcome):
+                    self.errors[number] = str(value.error)
+                else:
+                    yield number, value
 
     def visit(self, function: Callable[[Working], Any], numbers: Sequence[int]) -> list[Any]:
         """Return `function` of the readable ones among these images, or else of some others."""
@@ -104,8 +117,8 @@ def run_collection(
     files = Files([item for item in inputs if not item.error], side, run)
     status, done, began = "ok", None, time.perf_counter()
     if files.inputs:
-        listed = [(os.path.abspath(item.path), item.name) for item in files.inputs]
-        state = fingerprint((path for path, _ in listed), (settings, listed))
+        listed = os.getcwd(), [tuple(item) for item in files.inputs]
+        state = fingerprint((item.path for item in files.inputs), (settings, listed))
         with output_folder(run.output, run.force, inputs) as folder:
             result = folder.claim_collection("words", arguments, names)
             if done := result.finished(state):
@@ -138,11 +151,26 @@ def _make(
         raise
 
 
-def _attempt(function: Callable[[Working], Any], side: int, path: str) -> Any:
-    try:
-        return function(read_working(path, side))
-    except Exception as error:
-        return failure(path, error, {})
+def _attempt(
+    function: Callable[[Working], Any], side: int, kept: dict[str, Working], paths: list[str]
+) -> list[Any]:
+    """Return `function` of each image, or a failure. Doing one stage at a time suits the cache."""
+
+    def read(path: str) -> Working:
+        image = kept.get(path) or read_working(path, side)
+        if 0 < side <= SMALL and len(kept) < KEPT:
+            kept[path] = image
+        return image
+
+    values: list[Any] = list(paths)
+    stages: list[Callable[[Any], Any]] = [read, function]
+    for stage in stages:
+        for number, value in enumerate(values):
+            try:
+                values[number] = value if isinstance(value, Outcome) else stage(value)
+            except Exception as error:
+                values[number] = failure(paths[number], error, {})
+    return values
 
 
 def _present(item: Input) -> Input:

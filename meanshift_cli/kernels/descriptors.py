@@ -22,6 +22,7 @@ from meanshift_cli.kernels.lanes import (
     convert,
     load,
     local,
+    peek,
     ramp,
     splat,
     store,
@@ -120,6 +121,26 @@ def colors(channels: Array, size: int, stride: int, planes: Array, out: Array) -
             store(found, 0, mixture * ((1 - SMOOTHING) / total(mixture)) + SMOOTHING / BINS)
             for k in range(BINS):
                 out[row, column, bins - BINS + k] = found[k]
+
+
+@kernel
+def cell_means(gray: Array, sums: Array, out: Array) -> None:
+    """Fill `out` with the mean of each cell of an even grid. `sums` holds one row of int32."""
+    height, width = gray.shape
+    side = len(out)
+    for i in range(side):
+        top, bottom = i * height // side, (i + 1) * height // side
+        for x in range(width):
+            sums[x] = 0
+        for y in range(top, bottom):
+            for x in range(width):
+                sums[x] += peek(gray, y * width + x)
+        for j in range(side):
+            left, right = j * width // side, (j + 1) * width // side
+            found = 0
+            for x in range(left, right):
+                found += peek(sums, x)
+            out[i, j] = found / ((bottom - top) * (right - left)) + 0.5
 
 
 @helper

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from meanshift_cli.core.kmeans.models import Array
+from meanshift_cli.core.words.describe import at_least
+from meanshift_cli.kernels.descriptors import cell_means
 from meanshift_cli.params.words import LAYOUT_SIDE
 
 SAME_LAYOUT = 0.7  # Layouts nearer than this, of at most 2, suggest a copy.
@@ -22,8 +23,10 @@ class Matches:
 
 def layout(gray: Array) -> Array:
     """Return the mean gray level in each cell of a coarse grid over the image."""
-    cells = Image.fromarray(gray).resize((LAYOUT_SIDE, LAYOUT_SIDE), Image.Resampling.BOX)
-    return np.frombuffer(cells.tobytes(), np.uint8)
+    gray = np.ascontiguousarray(at_least(gray, LAYOUT_SIDE))
+    cells = np.empty((LAYOUT_SIDE, LAYOUT_SIDE), np.uint8)
+    cell_means(gray, np.empty(gray.shape[1], np.int32), cells)
+    return cells.ravel()
 
 
 class Index:

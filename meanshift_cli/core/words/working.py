@@ -37,7 +37,9 @@ def to_working(raster: Raster, shape: tuple[int, int], side: int) -> Working:
     area = shape[0] * shape[1]
     size = shape_of_size(shape, side**2) if side and area > SLACK * side**2 else shape
     # Plain averaging leaves ripples unless it is followed by a filter that shrinks much further.
-    pixels, valid = preview(raster, 16 * size[0] * size[1])
+    most = 16 * size[0] * size[1]
+    ready = raster.dtype == np.uint8 and raster.bands in (1, 3) and raster.size <= most
+    pixels, valid = raster.read(raster.box) if ready else preview(raster, most)
     pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
     if valid is not None:
         fill = pixels[valid].mean(axis=0) if valid.any() else np.zeros(1)
