@@ -41,4 +41,6 @@ def read_bags(path: Path) -> SavedBags:
     layouts = checked(arrays, "layouts", "B", (len(names), LAYOUT_SIDE**2))
     if bags.min() < 0 or not bags.any(axis=1).all():
         raise damaged(path, "'bags' are not distributions")
+    for name in ("images", "paths", "bags", "layouts"):
+        del arrays[name]
     return SavedBags(names, paths, bags, layouts, settings, arrays)
