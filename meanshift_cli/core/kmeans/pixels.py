@@ -49,7 +49,7 @@ def label_pixels(tally: Tally, likeness: Array, smoothing: Smoothing, centers: A
     logs = np.zeros((len(centers), cells.shape[2]), np.float32)
     logs[:, smoothing.mean > 0] = np.log(centers)
 
-    labels = np.zeros(colors.shape, np.uint16)
+    labels: Array = np.zeros(colors.shape, np.uint16)
     best = np.full(colors.shape, -np.inf, np.float32)
     present = np.unique(coarse[coarse > 0]).tolist()
     for label in present:

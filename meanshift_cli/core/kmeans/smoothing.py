@@ -40,9 +40,11 @@ class Smoothing:
 def choose_smoothing(rows: Array, amount: float | None = None) -> Smoothing:
     """Learn the smoothing of rows that are not negative and not all zero.
 
-    By default `amount` is cells / (cells + total), for the number of nonzero cells and the total
-    count. Rows that are not whole numbers have no count, so each row's smallest nonzero share
-    stands for one observation: counts and their shares then smooth alike.
+    By default `amount` is √(cells / (cells + total)), for the number of nonzero cells and the
+    total count. Without the root, chance zeros in common columns decide the clusters.
+
+    Rows that are not whole numbers have no count, so each row's smallest nonzero share stands
+    for one observation: counts and their shares then smooth alike.
     """
 
     def survey(at: slice) -> tuple[Array, int, float, float, bool]:
@@ -57,6 +59,6 @@ def choose_smoothing(rows: Array, amount: float | None = None) -> Smoothing:
 
     shares, cells, counted, guessed, whole = zip(*spread(survey, pieces(rows)), strict=True)
     if amount is None:
-        amount = float(sum(cells) / (sum(cells) + sum(counted if all(whole) else guessed)))
+        amount = float(sum(cells) / (sum(cells) + sum(counted if all(whole) else guessed))) ** 0.5
     mean = np.sum(shares, axis=0)
     return Smoothing(amount, mean / mean.sum())

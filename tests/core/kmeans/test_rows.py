@@ -28,7 +28,7 @@ def test_sparse_counts_and_their_shares_need_no_smoothing_flag(topics):
 def test_digits_as_counts():
     counts, truth = load_digits(return_X_y=True)
     found = infokmeans(counts, 10)
-    assert normalized_mutual_info_score(truth, found.labels) > 0.69
+    assert normalized_mutual_info_score(truth, found.labels) > 0.7
     assert_allclose(found.centers.sum(axis=1), 1)
     assert_array_equal(found.centers.any(axis=0), counts.any(axis=0))
 
