@@ -31,6 +31,7 @@ from meanshift_cli.core.kmeans.lloyd import lloyd  # noqa: E402
 from meanshift_cli.core.kmeans.models import MODELS  # noqa: E402
 
 ROWS, BINS, K = 500_000, 33, 256
+PEER_STEPS = 100  # Its later steps change its loss by far less than the 0.5% in question.
 PHOTO = 2738, 1826  # Five megapixels.
 
 
@@ -83,7 +84,7 @@ def large_table() -> None:
     seconds, found = timed(lambda: infokmeans(rows, K, model="gaussian"))
     # KMeans in its two stages, so that it can be stopped once it is within 0.5% of its own end.
     seeding, (seeds, _) = timed(lambda: kmeans_plusplus(rows, K, random_state=0))
-    stepping, peer = timed(lambda: KMeans(K, init=seeds, n_init=1).fit(rows))
+    stepping, peer = timed(lambda: KMeans(K, init=seeds, n_init=1, max_iter=PEER_STEPS).fit(rows))
     with parallel.threads(None):
         loss = refine(rows, peer.cluster_centers_, "gaussian").loss
         ones, start = np.ones(ROWS), seeds.astype(float)

@@ -69,6 +69,9 @@ def cluster_table(job: Job, item: Input, result: Result) -> Counts:
 
         prefix, far = f"{result.stem}.cluster", np.asarray(found.divergences)
         write_cluster_sheets(result, prefix, bags.paths, bags.names, found.labels, far)
+        for name in result.record.owned - set(result.staged):
+            if name.endswith(".jpg"):  # The sheet of a cluster that an earlier run had.
+                Path(result.folder, name).unlink(missing_ok=True)
     counts = {"rows": len(rows), "columns": list(table.columns), "left_out": list(table.left_out)}
     if found.fit.model == "histogram" and not (job.params.model or job.saved):
         counts["doubtful_model"] = not _counts_or_shares(rows[:: len(rows) // 1000 + 1])

@@ -116,6 +116,8 @@ def test_bags_give_tables_and_contact_sheets(command):
     assert column("out/bags.clusters.csv", "image") == [f"{number}.png" for number in range(4)]
     assert "".join(column("out/bags.clusters.csv", "cluster")) in ("1122", "2211")
     assert Path("out/bags.cluster02.jpg").exists()
+    command("bags/bags.npz -k 1")
+    assert not Path("out/bags.cluster02.jpg").exists()
 
 
 @pytest.mark.parametrize(

@@ -54,21 +54,21 @@ def fit(
         return refine(rows, centers, model, weights=weights)
     geometry = MODELS[model]
     points, weights = prepare(rows, weights, geometry)
-    if (distinct := count_distinct(points, k)) < k:
+    if (distinct := count_distinct(rows, k, model)) < k:
         raise MeanshiftError(f"cannot make {k:,} clusters from {distinct:,} distinct {what}")
     random = np.random.default_rng(seed)
     size = max(SAMPLE, SAMPLE_PER_CLUSTER * k)
     if len(points) <= 2 * size:
-        means = _start(points, weights, k, geometry, restarts, random)
+        means = _start(points, weights, k, geometry, restarts, random, False)
         return finish(points, weights, means, geometry, max_steps, 0)
 
     some, ones = draw(points, weights, size, random)
-    means = _start(some, ones, k, geometry, 1, random)  # One run shows the precision needed.
+    means = _start(some, ones, k, geometry, 1, random, True)  # This shows the precision needed.
     quick = points
     if _fits_float32(some, means, geometry):
         quick, some = points.astype(np.float32, copy=False), some.astype(np.float32)
     if restarts > 1:
-        means = _start(some, ones, k, geometry, restarts, random)
+        means = _start(some, ones, k, geometry, restarts, random, True)
     if not max_steps:
         return finish(points, weights, means, geometry, 0, 0)
     # Later samples favor ill-served rows, so that a small, far cluster is not overlooked.
@@ -136,14 +136,16 @@ def finish(
     return Fit(found.labels, model.centers(found.means), far, loss, steps)
 
 
-def count_distinct(rows: Array, enough: int) -> int:
+def count_distinct(rows: Array, enough: int, model: str = "gaussian") -> int:
     """Count distinct rows, stopping at or beyond `enough`."""
+    # Histograms in one proportion may differ in their last bits, which float32 rounds away.
+    dtype: type = np.float32 if model == "histogram" else np.float64
     seen: set[bytes] = set()
     start = 0
     while len(seen) < enough and start < len(rows):
         stop = 2 * max(start, enough)
-        piece = rows[start:stop] + 0.0  # The sum turns -0.0 into 0.0.
-        seen.update(piece.view(f"V{piece.strides[0]}").ravel().tolist())
+        piece = np.ascontiguousarray(rows[start:stop], dtype) + 0.0  # The sum turns -0.0 into 0.0.
+        seen.update(piece.view(f"V{piece[0].nbytes}").ravel().tolist())
         start = stop
     return len(seen)
 
@@ -163,9 +165,15 @@ def _floats(rows: Array) -> Array:
 
 
 def _start(
-    points: Array, weights: Array, k: int, model: Model, restarts: int, random: np.random.Generator
+    points: Array,
+    weights: Array,
+    k: int,
+    model: Model,
+    restarts: int,
+    random: np.random.Generator,
+    rough: bool,
 ) -> Array:
-    found = best_start(model.euclidean(points), weights, k, restarts, random)
+    found = best_start(model.euclidean(points), weights, k, restarts, random, rough)
     used, labels = np.unique(found.labels, return_inverse=True)
     means = cluster_means(points, weights, labels.astype(np.int32), len(used), model)
     return np.resize(means, (k, points.shape[1]))  # The loop moves repeated means elsewhere.

@@ -15,13 +15,18 @@ ROUNDS = 5
 
 
 def best_start(
-    points: Array, weights: Array, k: int, restarts: int, random: np.random.Generator
+    points: Array, weights: Array, k: int, restarts: int, random: np.random.Generator, rough: bool
 ) -> Partition:
-    """Run Euclidean k-means from `restarts` seedings, and return the run of lowest loss."""
+    """Run Euclidean k-means from `restarts` seedings, and return the run of lowest loss.
+
+    `rough` runs stop early, which suits a sample that `relocate` will improve on.
+    """
 
     def run(stream: np.random.Generator) -> Partition:
         seeds = points[choose_seeds(points, weights, k, stream)].astype(float)
-        return lloyd(points, weights, seeds, MODELS["gaussian"], STEPS, TOLERANCE)
+        return lloyd(
+            points, weights, seeds, MODELS["gaussian"], STEPS, TOLERANCE * (10 if rough else 1)
+        )
 
     return min(spread(run, random.spawn(restarts)), key=lambda found: found.losses[-1])
 

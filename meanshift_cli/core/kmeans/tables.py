@@ -145,7 +145,7 @@ def _bound(rows: Array, params: InfokmeansParams, model: str, k: int) -> tuple[f
         raise MeanshiftError(f"--bound needs {limits}, not {len(rows):,} and {k:,}")
     held = np.random.default_rng(params.seed).permutation(len(rows)) < len(rows) // HELD_OUT
     seen = rows[~held]
-    again = replace(params, clusters=min(k, count_distinct(seen, k)), eta=None)
+    again = replace(params, clusters=min(k, count_distinct(seen, k, model)), eta=None)
     centers = _fit(seen, again, model, None, "rows").centers
     return risk_bound(seen, centers, model), refine(rows[held], centers, model).loss
 

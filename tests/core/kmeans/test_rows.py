@@ -85,6 +85,7 @@ def test_bound_never_changes_the_clusters(settings):
         ([[1, np.nan]], {"model": "gaussian"}, "row 1, column 2: nan"),
         ([[1], [2]], {}, "at least 2 columns"),
         ([[1, 2], [2, 4]], {"clusters": 2}, "2 clusters from 1 distinct rows"),
+        (np.arange(1, 50)[:, None] * [0.1, 0.2, 0.7], {"clusters": 2}, "from 1 distinct"),
         ([["a", "b"]], {}, "not an array of real numbers"),
         ([], {}, "rows and columns"),
         ([[1, 2]], {"covariance": [[1, 2], [2, 1]]}, "positive definite"),
