@@ -141,7 +141,7 @@ class Selection(Raster):
         if self.chosen:
             values = values[..., self.chosen]
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            valid = both(valid, finite.all(axis=2))
+            valid = both(valid, np.asarray(finite.all(axis=2)))
         if self.mask:
             marks, opaque = self.mask.read(box)
             valid = both(both(valid, opaque), has_data(np.nan_to_num(marks), 0))
@@ -154,7 +154,7 @@ def as_raster(image: Any) -> Raster:
         return image
     raster = ArrayRaster(np.asarray(image), color=True)
     if np.ma.isMaskedArray(image):
-        raster.valid = ~np.atleast_3d(np.ma.getmaskarray(image)).any(axis=2)
+        raster.valid = has_data(np.atleast_3d(np.ma.getmaskarray(image)), 0) == 0
     return raster
 
 

@@ -74,7 +74,7 @@ def report(
         if statuses["skipped"]:
             line += " (up to date)" if good == 1 else f" ({statuses['skipped']:,} up to date)"
         say(line)
-        few = good == 1 and 0 < len(last.outputs) <= 3
+        few = good == 1 and 0 < len(last.outputs) <= 4
         names = last.outputs if few else [""]
         say("Results: " + ", ".join(os.path.join(output, name) for name in names))
     if failed and statuses.total() > 1 and not quiet:

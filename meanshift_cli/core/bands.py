@@ -13,8 +13,12 @@ from meanshift_cli.raster import Array, ArrayRaster, Box, Pixels, Raster
 
 LEVELS = 255 * 16  # Of the sRGB curve. Bytes land on it exactly, whatever type holds them.
 XYZ_TO_RGB = np.array(
-    [[3.079955, -1.537139, -0.542816], [-0.921259, 1.875991, 0.045268], [0.052887, -0.204041, 1.151154]]
-)  # fmt: skip
+    [
+        [3.079955, -1.537139, -0.542816],
+        [-0.921259, 1.875991, 0.045268],
+        [0.052887, -0.204041, 1.151154],
+    ]
+)
 
 
 def unrolled(bands: int) -> int:

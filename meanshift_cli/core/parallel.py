@@ -24,7 +24,8 @@ def available_cores() -> int:
 
 def thread_count() -> int:
     """Count the threads that `spread` would use here."""
-    return _pool.get()[1] + 1 if _pool.get(None) else 1
+    current = _pool.get(None)
+    return current[1] + 1 if current else 1
 
 
 @contextlib.contextmanager

@@ -45,3 +45,13 @@ def advance(share: float) -> None:
             share = min(share, 1 - credited[0])
             credited[0] += share
             meter.done += share
+
+
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """Ignore `advance` during a step that is only a small part of the item."""
+    token = _credited.set([])
+    try:
+        yield
+    finally:
+        _credited.reset(token)

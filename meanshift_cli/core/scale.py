@@ -13,6 +13,7 @@ from meanshift_cli.raster import Array, Box, Raster
 SAMPLES = 16384  # About how many pixels the extremes and the noise are estimated from.
 TAIL = 0.005  # The share of values that lies beyond each robust extreme.
 NOISE_SPAN = 3 * 100 / PLAIN[1]  # Over this many deviations, the default radius is three of them.
+LAB_NOISE = 3.5  # Independent noise in R, G and B spreads this much further in weighted Lab.
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ def choose_scale(pages: Sequence[Raster], value_range: Sequence[float] | None = 
     first = pages[0]
     ones = np.ones(first.bands)
     if first.dtype == np.uint8:
-        low, high = value_range or (0, 255)
-        return Scale(low * ones, high * ones, first.color or first.bands == 1, 0 * ones, 255 * ones)
+        low, high = np.outer(value_range or (0, 255), ones)
+        return Scale(low, high, first.color or first.bands == 1, 0 * ones, 255 * ones)
     step = max(1, round((sum(page.size for page in pages) / SAMPLES) ** 0.5))
     blocks = [(page, box) for page in pages for box in page.blocks()]
     surveys = [s for s in spread(functools.partial(_survey, step), blocks) if s]
@@ -57,7 +58,8 @@ def choose_scale(pages: Sequence[Raster], value_range: Sequence[float] | None = 
     fits = first.dtype.kind != "i" and darkest > -0.25 * white and brightest < 1.25 * white
     if fits and brightest - darkest > white / 8:
         return Scale(0 * ones, white * ones, True, least, most)
-    low, high = _stretch(samples.reshape(-1, 1), ripples.reshape(-1, 1), darkest, brightest)
+    ripples = LAB_NOISE * ripples.reshape(-1, 1)
+    low, high = _stretch(samples.reshape(-1, 1), ripples, darkest, brightest)
     return Scale(low * ones, high * ones, True, least, most)
 
 

@@ -25,9 +25,12 @@ def find_inputs(
     typed = {os.path.realpath(argument) for argument in arguments}
     for argument in arguments:
         if os.path.isdir(argument):
-            inside = list(_walk(argument, "", suffixes, dict(results), set()))
-            message = f"no {noun} in this folder, apart from any earlier results"
-            found += inside or [Input(argument, "", message)]
+            known = dict(results)
+            files = list(_walk(argument, "", suffixes, known, set()))
+            inside = [item for item, real in files if real not in known]
+            if not inside and not _holds(output, argument):  # Another run's results, on purpose.
+                inside = [item for item, real in files if not _holds(output, real)]
+            found += inside or [Input(argument, "", f"no {noun} in this folder")]
         elif results.get(os.path.realpath(argument)) not in typed:  # A glob may match a result.
             error = None if os.path.exists(argument) else "no such file or folder"
             found.append(Input(argument, os.path.basename(argument), error))
@@ -45,7 +48,8 @@ def _holds(folder: str, path: str) -> bool:
 
 def _walk(
     folder: str, prefix: str, suffixes: Collection[str], results: dict[str, str], above: set[str]
-) -> Iterator[Input]:
+) -> Iterator[tuple[Input, str]]:
+    """Yield each file with its real path, and add the results that are met to `results`."""
     real = os.path.realpath(folder)
     if any(_holds(real, parent) for parent in above):  # A link that leads back up.
         return
@@ -53,7 +57,7 @@ def _walk(
         with os.scandir(folder) as listing:
             names = sorted((entry.name, _is_folder(entry)) for entry in listing)
     except OSError as error:
-        yield Input(folder, prefix, describe(error))
+        yield Input(folder, prefix, describe(error)), real
         return
     if (RECORDS, True) in names:
         results.update(recorded_outputs(folder))
@@ -63,8 +67,8 @@ def _walk(
             continue
         if is_folder:
             yield from _walk(path, f"{prefix}{name}/", suffixes, results, above | {real})
-        elif os.path.splitext(name)[1].lower() in suffixes and f"{real}/{name}" not in results:
-            yield Input(path, prefix + name)
+        elif os.path.splitext(name)[1].lower() in suffixes:
+            yield Input(path, prefix + name), f"{real}/{name}"
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.decoding import check_size, from_channels
@@ -46,7 +47,7 @@ def read_photo(path: str, pixels: int | None) -> tuple[list[ArrayRaster], tuple[
         return pages, (height, width) if reduced else pages[0].shape
 
 
-def _identify(path: str) -> Image.Image:
+def _identify(path: str) -> ImageFile:
     try:
         return Image.open(path, formats=FORMATS)
     except UnidentifiedImageError:
@@ -82,7 +83,7 @@ def _to_srgb(frame: Image.Image) -> Image.Image:
         return frame
 
 
-def _read_deep(image: Image.Image, path: str) -> Array | None:
+def _read_deep(image: ImageFile, path: str) -> Array | None:
     """Decode what Pillow would cut to 8 bits, or whose transparent color it would miss."""
     if image.format == "PPM":
         _, _, offset, args = image.tile[0]

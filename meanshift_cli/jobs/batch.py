@@ -1,6 +1,7 @@
 """Run one job over many inputs: in parallel, skipping what is done, surviving what is bad."""
 
 import contextlib
+import errno
 import functools
 import time
 from collections import deque
@@ -17,6 +18,7 @@ from meanshift_cli.params.run import Run
 
 T = TypeVar("T")
 R = TypeVar("R")
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 Counts = dict[str, Any]
 Work = Callable[[Input, Result], Counts]
 
@@ -132,8 +134,8 @@ def _attempt(work: Work, settings: dict[str, Any], task: tuple[Input, Result, st
         done = result.commit(state, work(item, result))
     except Exception as error:
         result.abandon()
-        if isinstance(error, UsageError):
-            raise
+        if isinstance(error, UsageError) or getattr(error, "errno", None) in DISK_FULL:
+            raise  # The other inputs would fail in the same way.
         return failure(item.path, error, settings)
     seconds = time.perf_counter() - began
     return Outcome(item.path, "ok", done["outputs"], done["counts"], settings, seconds)

@@ -88,7 +88,7 @@ class Writer:
         write_label_pages(path, [self.pages[number].cuts[cut] for number in numbers], spread)
 
     def _filtered(self, path: str, numbers: list[int], _: int) -> None:
-        images = [self.pages[number].filtered for number in numbers]
+        images = [self.pages[number].filtered() for number in numbers]
         write_tiff(path, images, images[0].dtype, None, spread)
 
     def _overlay(self, path: str, numbers: list[int], cut: int) -> None:

@@ -26,12 +26,12 @@ def store(array: Array, start: int, values: Lanes) -> None:
     array.reshape(-1)[start : start + WIDTH] = values
 
 
-def peek(array: Array, index: int) -> Any:
+def peek(array: Array, index: Any) -> Any:
     """Return one value, with no test for a negative index."""
     return array.reshape(-1)[index]
 
 
-def poke(array: Array, index: int, value: Any) -> None:
+def poke(array: Array, index: Any, value: Any) -> None:
     """Write one value, with no test for a negative index."""
     array.reshape(-1)[index] = value
 

@@ -51,17 +51,22 @@ def measure_block(
 
 
 @kernel
-def touching(labels: Array, height: int, width: int, pairs: Array) -> int:
-    """List low << 32 | high for each pixel edge between two regions, and return their number.
+def touching(labels: Array, areas: Array, pairs: Array) -> int:
+    """Count areas, list low << 32 | high for pixel edges between regions, and return their number.
 
-    The pixels are the first `height` by `width`; `labels` has one more row and column.
+    The last row and column of `labels` belong to the next blocks.
     """
+    height, stride = labels.shape
     count = 0
-    for row in range(height):
-        for at in range(row * (width + 1), row * (width + 1) + width):
-            a = peek(labels, at)
-            for b in (peek(labels, at + 1), peek(labels, at + width + 1)):
-                if a != b and a != 0 and b != 0:
+    for row in range(height - 1):
+        run = 0
+        for at in range(row * stride, (row + 1) * stride - 1):
+            a, right, below = peek(labels, at), peek(labels, at + 1), peek(labels, at + stride)
+            run += 1
+            if a != right or a != below or at == (row + 1) * stride - 2:
+                poke(areas, a, peek(areas, a) + run)
+                run = 0
+                for b in (right, below):
                     poke(pairs, count, min(a, b) << 32 | max(a, b))
-                    count += 1
+                    count += (a != b) & (a != 0) & (b != 0)
     return count

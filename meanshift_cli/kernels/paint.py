@@ -1,6 +1,5 @@
 """Loops over label maps that make other label maps and pictures."""
 
-import numpy as np
 
 from meanshift_cli.kernels.lanes import WIDTH, Array, bits, load, lowest_bit, peek, poke
 from meanshift_cli.kernels.native import kernel
@@ -50,7 +49,7 @@ def draw_boundaries(labels: Array, line: int, picture: Array) -> None:
                 marked &= marked - 1
                 to = (row * width + start + lane) * 3
                 for channel in range(3):
-                    value = np.int64(peek(picture, to + channel))
+                    value = int(peek(picture, to + channel))
                     if empty >> lane & 1:
                         value = 112 + 32 * ((row >> 3 ^ (start + lane) >> 3) & 1)
                     elif bright >> lane & 1:

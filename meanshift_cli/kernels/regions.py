@@ -185,7 +185,7 @@ def absorb(
 
 @kernel
 def number_roots(parents: Array, numbers: Array) -> int:
-    """Give each node its root's rank among the roots, which no node precedes. Return their count."""
+    """Give each node the rank of its root, a set's lowest node. Return the number of roots."""
     count = 0
     for node in range(len(parents)):
         parent = peek(parents, node)

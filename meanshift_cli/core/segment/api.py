@@ -38,7 +38,7 @@ class Segmentation:
     def filtered(self) -> Array:
         """Each pixel's mode, in the input's units and type."""
         with parallel.threads(None):
-            values = read_whole(self._page.filtered)
+            values = read_whole(self._page.filtered())
         return values[..., 0] if values.shape[2] == 1 else values
 
     @functools.cached_property

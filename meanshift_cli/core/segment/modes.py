@@ -15,6 +15,7 @@ from meanshift_cli.kernels.lanes import WIDTH
 from meanshift_cli.kernels.native import Constant
 from meanshift_cli.raster import Array, Box, Raster
 
+HALO = 4  # Windows' widths read around a tile at first. Few climbs go further.
 CELLS_PER_CALL = 2**25  # Window cells in one kernel call's first steps: some 10 ms of work.
 
 
@@ -51,12 +52,19 @@ class Climb:
         return np.int16 if farthest(self.scale) * self.unit < 32767 - 2 * UNIT else np.int32
 
 
+def blank_modes(box: Box, bands: int, dtype: type[np.signedinteger]) -> Array:
+    """Make room for modes as `kernels.climb` lays them out, with spare columns. All are NO_DATA."""
+    modes = np.empty((box.shape[0], 2 + bands, _round_up(box.shape[1]) + WIDTH), dtype)
+    modes[:, 0] = NO_DATA
+    return modes
+
+
 def find_modes(raster: Raster, box: Box, settings: Climb) -> Array:
-    """Return the modes of `box` as `kernels.climb` lays them out, with spare NO_DATA columns."""
+    """Return the modes of the pixels in `box`."""
     height, width = box.shape
-    modes = np.empty((height, 2 + raster.bands, _round_up(width) + WIDTH), settings.dtype)
-    modes[:, 0, :width], modes[:, 0, width:] = PENDING, NO_DATA
-    todo, halo, share = box, 4 * settings.side, height * width / raster.size
+    modes = blank_modes(box, raster.bands, settings.dtype)
+    modes[:, 0, :width] = PENDING
+    todo, halo, share = box, HALO * settings.side, height * width / raster.size
     while True:
         planes, frame, valid = _read_planes(raster, todo.grown(halo), settings)
         if valid is not None and todo is box:

@@ -1,11 +1,18 @@
 """One page, from raster to label maps: what the command and the Python function both run."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from meanshift_cli.core.scale import Scale
 from meanshift_cli.core.segment.modes import Climb
-from meanshift_cli.core.segment.tiles import Filtered, LabelMap, Workshop, segment_tiles
+from meanshift_cli.core.segment.tiles import (
+    Filtered,
+    LabelMap,
+    Workshop,
+    filter_tiles,
+    segment_tiles,
+)
 from meanshift_cli.params.segment import SegmentParams
 from meanshift_cli.raster import Raster
 
@@ -20,7 +27,7 @@ class Page:
     image: Raster
     scale: Scale
     cuts: list[LabelMap]
-    filtered: Filtered
+    filtered: Callable[[], Filtered]
     leaves: LabelMap
     tree: "Tree | None" = None
 
@@ -33,12 +40,15 @@ def segment_page(
     climb = Climb(spatial_radius, range_radius, scale, device)
     if not params.merging:
         labels, filtered = segment_tiles(image, climb, min_size, workshop)
-        return Page(image, scale, [labels], filtered, labels)
-    from meanshift_cli.core.merge.build import build_tree, fine_size
+        return Page(image, scale, [labels], lambda: filtered, labels)
+    from meanshift_cli.core.merge.leaves import find_leaves
+    from meanshift_cli.core.merge.tree import grow_tree
 
-    if params.min_size is None:
-        min_size = fine_size(image.size, min_size)
-    labels, filtered = segment_tiles(image, climb, min_size, workshop)
-    leaves, tree = build_tree(image, scale, labels, params.regions)
-    cuts = [tree.cut(level=level) for level in params.merge] or [tree.cut(regions=params.regions)]
-    return Page(image, scale, [leaves.relabeled(cut) for cut in cuts], filtered, leaves, tree)
+    leaves = find_leaves(image, climb, params, replace(workshop, keep_modes=False))
+    tree = grow_tree(leaves)
+    cuts = [tree.cut(level) for level in params.merge] or [tree.cut(regions=params.regions)]
+    maps = [leaves.labels.relabeled(cut) for cut in cuts]
+    # Merging climbs only at its working size, so the filtered image is a job of its own.
+    return Page(
+        image, scale, maps, lambda: filter_tiles(image, climb, workshop), leaves.labels, tree
+    )

@@ -7,6 +7,7 @@ settles what it can and hands on the rest, so the result does not depend on the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def label_tile(
     bits = distances.view(np.int32)  # Positive floats sort as their bits do.
     keys = keys[: kernels.small_edges(pieces, width, bits, parents, sizes, min_size, keys, edges)]
     keys.sort()
-    lines = {"top": (0, slice(width)), "left": (slice(None), 0)}
+    lines: dict[str, Any] = {"top": (0, slice(width)), "left": (slice(None), 0)}
     lines |= {"bottom": (height - 1, slice(width)), "right": (slice(None), width - 1)}
     seams = {name: at for name, at in lines.items() if getattr(box, name) != getattr(image, name)}
     frozen = np.zeros(count, bool)

@@ -16,6 +16,8 @@ from meanshift_cli.kernels.climb import NO_DATA
 from meanshift_cli.kernels.paint import remap
 from meanshift_cli.raster import Array, Box, Pixels, Raster
 
+Finder = Callable[[Raster, Box, Climb], Array]
+
 
 class Store(Protocol):
     """Where tiles wait: a dict, or a folder for an image that outgrows memory."""
@@ -31,8 +33,8 @@ class Workshop:
 
     tile: int | None = None
     keep_modes: bool = False
-    store: Store = field(default_factory=dict)
-    spread: Callable[[Callable[[Box], Tile], Iterable[Box]], list[Tile]] = spread
+    store: Store = field(default_factory=dict[str, Array])
+    spread: Callable[[Callable[[Box], Any], Iterable[Box]], list[Any]] = spread
 
 
 class Tiled(Raster):
@@ -106,16 +108,25 @@ class Filtered(Tiled):
 
 
 def segment_tiles(
-    image: Raster, climb: Climb, min_size: int, workshop: Workshop
+    image: Raster, climb: Climb, min_size: int, workshop: Workshop, find: Finder = find_modes
 ) -> tuple[LabelMap, Filtered]:
     """Find the regions. The filtered image can be read only if the workshop keeps modes."""
     shape = _tile_shape(image, climb, workshop.tile)
-    work = functools.partial(_do_tile, image, climb, min_size, workshop.store, workshop.keep_modes)
+    store, keep = workshop.store, workshop.keep_modes
+    work = functools.partial(_do_tile, find, image, climb, min_size, store, keep)
     tiles = workshop.spread(work, image.box.tiles(*shape))
     names = [_name("labels", tile.box) for tile in tiles]
     tables = dict(zip(names, join_tiles(tiles, climb, min_size), strict=True))
     labels = LabelMap(image, shape, workshop.store, tables)
     return labels, Filtered(image, shape, workshop.store, climb)
+
+
+def filter_tiles(image: Raster, climb: Climb, workshop: Workshop) -> Filtered:
+    """Find the modes alone."""
+    shape = _tile_shape(image, climb, workshop.tile)
+    work = functools.partial(_keep_modes, image, climb, workshop.store)
+    workshop.spread(work, image.box.tiles(*shape))
+    return Filtered(image, shape, workshop.store, climb)
 
 
 def read_whole(raster: Raster) -> Array:
@@ -130,23 +141,28 @@ def read_whole(raster: Raster) -> Array:
 
 
 def _do_tile(
-    image: Raster, climb: Climb, min_size: int, store: Store, keep_modes: bool, box: Box
+    find: Finder, image: Raster, climb: Climb, min_size: int, store: Store, keep: bool, box: Box
 ) -> Tile:
-    modes = find_modes(image, box, climb)
+    modes = find(image, box, climb)
     store[_name("labels", box)], tile = label_tile(modes, box, image.box, climb, min_size)
-    if keep_modes:
+    if keep:
         store[_name("modes", box)] = modes
     return tile
 
 
-def _tile_shape(image: Raster, climb: Climb, asked: int | None) -> Any:
+def _keep_modes(image: Raster, climb: Climb, store: Store, box: Box) -> None:
+    store[_name("modes", box)] = find_modes(image, box, climb)
+
+
+def _tile_shape(image: Raster, climb: Climb, asked: int | None) -> tuple[int, int]:
     """Choose even tiles: small enough to share out and hold, large enough to repay their seams."""
     if asked:
         return asked, asked
     side = 2048 if climb.device == "cuda" or image.size > 10**9 else 1024
     side = side if image.size > 4_000_000 else 720
     side = max(side // math.ceil(math.sqrt(image.bands / 8)), 128)
-    return tuple(-(-length // -(-length // side)) for length in image.shape)
+    rows, columns = (math.ceil(length / math.ceil(length / side)) for length in image.shape)
+    return rows, columns
 
 
 def _name(kind: str, tile: Box) -> str:

@@ -1,0 +1,105 @@
+"""Time start-up, pixel types, many files and a huge one: python benchmarks/scale.py [DATA_FOLDER]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+from timing import MEANSHIFT, SAMPLES, large_photos, meanshift, process, row, table, timed
+
+from meanshift_cli import segment
+
+NUMBA_FLOOR = """
+import numba, numpy, typer, rich.console, PIL.Image, tifffile
+@numba.njit(cache=True)
+def total(values):
+    return values.sum()
+total(numpy.ones(3))
+"""
+
+
+def start_up(photos, scratch):
+    table("Start-up, whole process, best of five", "", "seconds")
+    (scratch / "floor.py").write_text(NUMBA_FLOOR)
+    peers = Path(__file__).with_name("peers.py")
+    ours = [meanshift("segment", path, "-o", scratch, repeats=5).seconds for path in photos]
+    theirs = [
+        process(sys.executable, peers, "opencv", scratch, path, repeats=5).seconds
+        for path in photos
+    ]
+    for name, times in (("segment", ours), ("the OpenCV script", theirs)):
+        row(f"{name}, on each of {len(photos)} photos", ", ".join(f"{t:.2f}" for t in times))
+    row(
+        "imports and one cached numba kernel",
+        process(sys.executable, scratch / "floor.py", repeats=5).seconds,
+    )
+    row("--help", process(*MEANSHIFT, "--help", repeats=5).seconds)
+    row(
+        "import typer, rich",
+        process(sys.executable, "-c", "import typer, rich.console", repeats=5).seconds,
+    )
+    first = meanshift("segment", photos[0], "-o", scratch, NUMBA_CACHE_DIR=str(scratch / "cache"))
+    row("the first run ever", first.seconds)
+
+
+def types(photos):
+    images = [np.array(Image.open(path)) for path in photos]
+    copies = {
+        "8-bit RGB": lambda image: image,
+        "16-bit RGB": lambda image: image.astype(np.uint16) * 257,
+        "float RGB": lambda image: (image / 255).astype(np.float32),
+        "gray": lambda image: np.array(Image.fromarray(image).convert("L")),
+        "six bands": lambda image: np.dstack([image, 255 - image]),
+    }
+    seconds = {
+        name: sum(timed(lambda a=a: segment(a, threads=1), 4)[0] for a in map(copy, images))
+        for name, copy in copies.items()
+    }
+    table("Pixel types, from Python, one core", "", "times 8-bit RGB")
+    for name, time in seconds.items():
+        row(name, time / seconds["8-bit RGB"])
+
+
+def many_files(scratch):
+    table(
+        "Folders of 16x16 PNGs, whole process", "files", "ms each", "peak MB", "ms each when done"
+    )
+    tiny = Image.open(SAMPLES / "coffee.jpg").resize((16, 16))
+    for count in (1000, 10_000):
+        (folder := scratch / f"{count}").mkdir()
+        for number in range(count):
+            tiny.save(folder / f"{number}.png")
+        command = *MEANSHIFT, "segment", folder, "-q", "-o", scratch / f"out{count}"
+        first, again = process(*command), process(*command)
+        row(count, 1000 * first.seconds / count, first.megabytes, 1000 * again.seconds / count)
+
+
+def huge(path, scratch):
+    table("Tiled TIFFs of one repeated photo", "megapixels", "ns a pixel", "peak MB")
+    photo = np.array(Image.open(path))[:1536, :2560]
+    for down, across in ((3, 2), (13, 8)):
+        height, width = 1536 * down, 2560 * across
+        corners = (
+            (y % 1536, x % 2560) for y in range(0, height, 512) for x in range(0, width, 512)
+        )
+        tiles = (photo[y : y + 512, x : x + 512] for y, x in corners)
+        layout = {"shape": (height, width, 3), "dtype": "u1", "tile": (512, 512)}
+        tifffile.imwrite(scratch / "huge.tif", tiles, compression="zstd", **layout)
+        cost = meanshift("segment", scratch / "huge.tif", "-o", scratch)
+        row(height * width / 1e6, 1e9 * cost.seconds / (height * width), cost.megabytes)
+
+
+def main(data=None):
+    photos = sorted((Path(data, "bsds500/val/images") if data else SAMPLES).glob("*.jpg"))[:5]
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        start_up(photos, scratch)
+        types(photos)
+        many_files(scratch)
+        huge(large_photos(data, scratch)[0], scratch)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
