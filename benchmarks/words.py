@@ -142,7 +142,7 @@ def measure_search(paths: list[Path], out: Path) -> None:
         show(f"original first: {kind}", f"{np.mean(hits):.1%}", "", "target 98%")
     a, b = np.random.default_rng(0).integers(len(paths), size=(2, 100_000))
     index = Index((bags.bags[a] + bags.bags[b]) / 2, bags.layouts[a] // 2 + bags.layouts[b] // 2)
-    took = seconds(lambda: index.rank(bags.bags[0], bags.layouts[0], 10), 5)
+    took = seconds(lambda: index.rank(bags.bags[:16], bags.layouts[0], 10), 5)
     show("ranking 100,000 images", f"{took * 1000:.1f} ms", "", "target 50 ms")
 
 

@@ -1,6 +1,7 @@
 """Slow, obvious versions of the descriptors, random support and contexts, and planted data."""
 
 import numpy as np
+from scipy.ndimage import laplace
 
 DIRECTIONS = np.array([(1, 0), (2, 1), (1, 1), (1, 2), (0, 1), (-1, 2), (-1, 1), (-2, 1), (-1, 0)])
 ANGLES = np.arctan2(DIRECTIONS[:, 1], DIRECTIONS[:, 0])
@@ -8,30 +9,43 @@ UNITS = DIRECTIONS / np.hypot(*DIRECTIONS.T)[:, None]
 
 
 def orientation_bins(gray):
-    """Write each inner pixel's gradient as a sum along the two directions on either side of it."""
-    gray = gray / 255
+    """Write each pixel's gradient as a sum along the two directions on either side of it."""
+    g = np.stack(np.gradient(gray / 255)[::-1], axis=-1)
+    g[(g[..., 1] < 0) | ((g[..., 1] == 0) & (g[..., 0] < 0))] *= -1
+    angles = np.arctan2(abs(g[..., 1]), g[..., 0])
+    sectors = np.minimum(np.searchsorted(ANGLES, angles, "right") - 1, 7)
     bins = np.zeros((*gray.shape, 8))
-    for y, x in np.ndindex(gray.shape[0] - 2, gray.shape[1] - 2):
-        g = np.array([gray[y + 1, x + 2] - gray[y + 1, x], gray[y + 2, x + 1] - gray[y, x + 1]]) / 2
-        if g[1] < 0 or (g[1] == 0 and g[0] < 0):
-            g = -g
-        k = min(np.searchsorted(ANGLES, np.arctan2(abs(g[1]), g[0]), "right") - 1, 7)
-        bins[y + 1, x + 1, [k, (k + 1) % 8]] = np.linalg.solve(UNITS[k : k + 2].T, g)
+    for k in range(8):
+        inside = sectors == k
+        bins[inside, k], bins[inside, (k + 1) % 8] = np.linalg.solve(
+            UNITS[k : k + 2].T, g[inside].T
+        )
     return bins
 
 
+def halved(gray):
+    height, width = (side // 2 for side in gray.shape)
+    return (gray[: 2 * height, : 2 * width].reshape(height, 2, width, 2).sum((1, 3)) + 2) // 4
+
+
 def gradient_descriptors(gray, size, stride):
-    margin = 2 * size + 4
-    padded = np.pad(gray, margin, "edge").astype(int)
-    height, width = (side // 2 for side in padded.shape)
-    half = (padded[: 2 * height, : 2 * width].reshape(height, 2, width, 2).sum((1, 3)) + 2) // 4
-    fine, coarse, wide = orientation_bins(padded), orientation_bins(half), 3 * size // 2
+    margin = 4 * (size // 4 + 3)
+    full = np.pad(gray, margin, "edge").astype(int)
+    half = halved(full)
+    fine, coarse = orientation_bins(full), orientation_bins(half)
+    rough, rough_half = (np.abs(laplace(image)) / 4 / 255 for image in (full, half))
+    slopes = np.abs(np.gradient(halved(half) / 255)).sum(axis=0)
 
     def describe(y, x):
-        v, u = (y - size) // 2, (x - size) // 2
-        patch = fine[y : y + size, x : x + size].mean((0, 1))
-        h = np.r_[patch, 0.7 * coarse[v : v + wide, u : u + wide].mean((0, 1)), 0.004]
-        return 0.9 * h / h.sum() + 0.1 / 17
+        def mean(values, shrink):
+            top, left, side = (y, x, size) if shrink == 1 else (y - size, x - size, 3 * size)
+            return values[top // shrink :, left // shrink :][
+                : side // shrink, : side // shrink
+            ].mean((0, 1))
+
+        rest = 2 * mean(rough, 1), mean(rough_half, 2), 0.4 * mean(slopes, 4), 0.004
+        h = np.r_[mean(fine, 1), 0.7 * mean(coarse, 2), rest]
+        return 0.9 * h / h.sum() + 0.1 / 20
 
     ys, xs = (range(margin, margin + side - size + 1, stride) for side in gray.shape)
     return np.array([[describe(y, x) for x in xs] for y in ys])

@@ -33,7 +33,8 @@ from meanshift_cli.kernels.lanes import (
 from meanshift_cli.kernels.native import helper, kernel
 
 BINS = 8  # Orientations at one scale, and also corners of the color cube.
-SURROUND_WEIGHT = 0.7
+LAPLACIANS, SLOPES, GRADIENT_BINS = 16, 18, 20  # Where the bins after the orientations lie.
+SURROUND_WEIGHT, COARSEST_WEIGHT = 0.7, 0.4
 FLAT = 0.004  # The extra bin that wins where gradients are weak, in white per pixel.
 SMOOTHING = 0.1
 HUE_WEIGHT = 3.0  # Photos are far from saturated, so hues count more than black and white.
@@ -53,35 +54,52 @@ def halve(pairs: Array, half: Array) -> None:
 
 
 @kernel
-def orientations(
-    gray: Array, half: Array, margin: int, size: int, stride: int, planes: Array, out: Array
+def gradients(
+    full: Array,
+    half: Array,
+    quarter: Array,
+    margin: int,
+    size: int,
+    stride: int,
+    planes: Array,
+    out: Array,
 ) -> None:
-    """Fill the first 17 bins of `out` (row, column, bin): the patch, its surround, and flat.
+    """Fill the first 20 bins of `out` (row, column, bin).
 
-    gray: has `margin` more pixels on every side, an even number above `size` + 1.
-    half: `gray` halved. The surround is three times the patch's side, and is read from here.
-    planes: float32 (16, width of `gray`), for the column sums.
+    They are 8 orientations in the patch, 8 in its surround, the Laplacian's size in each of the
+    two, the surround's coarsest gradient, and flat. The surround is three times the patch's side.
+    full: gray, with `margin` more pixels on every side: a multiple of 4, at least `size` + 4.
+    half, quarter: `full` halved once and twice, for the surround.
+    planes: float32 (20, width of `full`), for the column sums.
     """
     rows, columns, bins = out.shape
-    width, wide = gray.shape[1], 3 * size // 2
-    # A central difference spans two pixels, and the difference of projections doubles again.
-    fine, coarse = 1 / (4 * 255 * size * size), SURROUND_WEIGHT / (4 * 255 * wide * wide)
-    sums = local(WIDTH, np.float32)
+    pitch, wide, widest = full.shape[1], 3 * size // 2, 3 * size // 4
+    last = margin + (columns - 1) * stride
+    fine, coarse, coarsest = 1 / (255 * size**2), 1 / (255 * wide**2), 1 / (255 * widest**2)
+    sums, floor = local(WIDTH, np.float32), SMOOTHING / GRADIENT_BINS
     for row in range(rows):
         top = margin + row * stride
-        _sum_orientations(gray, top, size, fine, planes, 0)
-        _sum_orientations(half, (top - size) // 2, wide, coarse, planes, BINS * width)
+        _sum_scale(full, top, size, margin, last + size, fine, 2 * fine, planes, 0)
+        start, stop = (top - size) // 2, (last - size) // 2 + wide
+        _sum_scale(half, start, wide, 0, stop, SURROUND_WEIGHT * coarse, coarse, planes, 1)
+        start, stop = (top - size) // 4, (last - size) // 4 + widest
+        _sum_slopes(quarter, start, widest, stop, COARSEST_WEIGHT * coarsest, planes)
         for column in range(columns):
             left = margin + column * stride
+            around = (left - size) // 2
             for k in range(BINS):
-                store(sums, k * WIDTH, _window(planes, k * width + left, size))
-                start = (BINS + k) * width + (left - size) // 2
-                store(sums, (BINS + k) * WIDTH, _window(planes, start, wide))
+                store(sums, k * WIDTH, _window(planes, k * pitch + left, size))
+                store(sums, (BINS + k) * WIDTH, _window(planes, (BINS + k) * pitch + around, wide))
             found = totals(sums, 0)
-            scale = (1 - SMOOTHING) / (total(found) + FLAT)
-            floor = SMOOTHING / (WIDTH + 1)
+            rough = total(_window(planes, LAPLACIANS * pitch + left, size))
+            rough_around = total(_window(planes, (LAPLACIANS + 1) * pitch + around, wide))
+            slope = total(_window(planes, SLOPES * pitch + (left - size) // 4, widest))
+            scale = (1 - SMOOTHING) / (total(found) + rough + rough_around + slope + FLAT)
             store(out, (row * columns + column) * bins, found * scale + floor)
-            out[row, column, WIDTH] = FLAT * scale + floor
+            out[row, column, LAPLACIANS] = rough * scale + floor
+            out[row, column, LAPLACIANS + 1] = rough_around * scale + floor
+            out[row, column, SLOPES] = slope * scale + floor
+            out[row, column, SLOPES + 1] = FLAT * scale + floor
 
 
 @kernel
@@ -144,23 +162,34 @@ def cell_means(gray: Array, sums: Array, out: Array) -> None:
 
 
 @helper
-def _sum_orientations(
-    gray: Array, top: int, depth: int, scale: float, planes: Array, first: int
+def _sum_scale(
+    gray: Array,
+    top: int,
+    depth: int,
+    start: int,
+    stop: int,
+    weight: float,
+    laplacian_weight: float,
+    planes: Array,
+    level: int,
 ) -> None:
-    """Sum the 8 bins down `depth` rows. Sums may wrap around: their differences still fit."""
-    width = gray.shape[1]
-    pitch = planes.shape[1]
-    for left in range(0, width, WIDTH):
-        p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = splat(0, np.int16)
+    """Sum the bins of one scale down `depth` rows. Sums may wrap: their differences still fit."""
+    width, pitch = gray.shape[1], planes.shape[1]
+    scale = weight / 4  # A difference spans two pixels, and that of projections doubles again.
+    for left in range(start, stop, WIDTH):
+        p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = rough = splat(0, np.int16)
+        above, here = _pixels(gray, (top - 1) * width + left), _pixels(gray, top * width + left)
         for row in range(top, top + depth):
             at = row * width + left
-            x = _pixels(gray, at + 1) - _pixels(gray, at - 1)
-            y = _pixels(gray, at + width) - _pixels(gray, at - width)
+            before, after = _pixels(gray, at - 1), _pixels(gray, at + 1)
+            below = _pixels(gray, at + width)
+            rough = rough + _size(before + after + above + below - here * 4)
+            x, y, above, here = after - before, below - above, here, below
             less, more = x - y, x + y
             p0, p1, p2 = p0 + _size(y), p1 + _size(less - y), p2 + _size(less)
             p3, p4, p5 = p3 + _size(less + x), p4 + _size(x), p5 + _size(more + x)
             p6, p7 = p6 + _size(more), p7 + _size(more + y)
-        at = first + left
+        at = level * BINS * pitch + left
         store(planes, at, _scaled(p7 + p1 - p0 * 4, scale))
         store(planes, at + pitch, _scaled(p0 + p2 - p1, scale * ROOT5))
         store(planes, at + 2 * pitch, _scaled(p1 + p3 - p2 * 3, scale * ROOT2))
@@ -169,6 +198,21 @@ def _sum_orientations(
         store(planes, at + 5 * pitch, _scaled(p4 + p6 - p5, scale * ROOT5))
         store(planes, at + 6 * pitch, _scaled(p5 + p7 - p6 * 3, scale * ROOT2))
         store(planes, at + 7 * pitch, _scaled(p6 + p0 - p7, scale * ROOT5))
+        rough_sums = _scaled(convert(rough, np.uint16), laplacian_weight / 4)
+        store(planes, (LAPLACIANS + level) * pitch + left, rough_sums)
+
+
+@helper
+def _sum_slopes(gray: Array, top: int, depth: int, stop: int, weight: float, planes: Array) -> None:
+    """Sum |gx| + |gy| down `depth` rows."""
+    width = gray.shape[1]
+    for left in range(0, stop, WIDTH):
+        found = splat(0, np.int16)
+        for row in range(top, top + depth):
+            at = row * width + left
+            found += _size(_pixels(gray, at + 1) - _pixels(gray, at - 1))
+            found += _size(_pixels(gray, at + width) - _pixels(gray, at - width))
+        store(planes, SLOPES * planes.shape[1] + left, _scaled(found, weight / 2))
 
 
 @helper

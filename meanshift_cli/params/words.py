@@ -22,7 +22,7 @@ ONLY_FOR = {
 
 def descriptor_length(describe: str, size: int) -> int:
     """Count the numbers that describe a patch."""
-    return {"gradient": 17, "color": 25, "pixels": size * size}[describe]
+    return {"gradient": 20, "color": 28, "pixels": size * size}[describe]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def test_version_1_files_still_give_their_bags(support):
         ("grid", {"stride": None}),
         ("grid", {"describe": "gradient"}),
         ("grid", {"levels": []}),
-        ("grid", {"centers": np.zeros((6, 25))}),
+        ("grid", {"centers": np.zeros((6, 28))}),
         ("grid", {"level2_labels": np.arange(6)}),
         ("grid", {"bags": np.full((4, 6), np.nan)}),
         ("grid", {"paths": np.array(["one"])}),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from meanshift_cli.core.words.describe import to_gray
 from meanshift_cli.core.words.groups import group_bags
-from meanshift_cli.core.words.ranking import Index, Matches
+from meanshift_cli.core.words.ranking import Index, Matches, layout
 from meanshift_cli.core.words.vocabulary import Vocabulary
 from meanshift_cli.core.words.working import Working
 from meanshift_cli.params.words import BagParams
@@ -32,7 +33,8 @@ class Bags:
 
     def nearest(self, query: Working, top: int) -> Matches:
         """Return the `top` images that are nearest to `query`."""
-        return self._index.rank(*self.vocabulary.summarize(query), top)
+        views = self.vocabulary.words.views(query)
+        return self._index.rank(views, layout(to_gray(query.pixels)), top)
 
     @cached_property
     def _index(self) -> Index:

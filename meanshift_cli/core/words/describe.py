@@ -7,12 +7,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from meanshift_cli.kernels import descriptors
-from meanshift_cli.kernels.descriptors import BINS
+from meanshift_cli.kernels.descriptors import BINS, GRADIENT_BINS
 from meanshift_cli.kernels.lanes import WIDTH, Array
 from meanshift_cli.kernels.native import Constant
 from meanshift_cli.params.words import descriptor_length
 
-GRADIENT_BINS = 2 * BINS + 1
 COLOR_SHARE = 0.2  # Of a `color` descriptor's mass. The rest is the `gradient` descriptor.
 CONTRAST_FLOOR = 10.0  # Gray levels. `pixels` does not stretch fainter patches, which are noise.
 
@@ -52,12 +51,11 @@ class Grid:
             return found / np.sqrt(power + CONTRAST_FLOOR**2)[..., None]
         rows, columns = ((side - self.size) // self.stride + 1 for side in gray.shape)
         found = np.empty((rows, columns, self.length), np.float32)
-        size, margin = Constant(self.size), self.size + 2 + self.size % 2
-        padded = _padded(gray, margin)
-        half = np.empty((len(padded) // 2, padded.shape[1] // 2), np.uint8)
-        planes = np.empty((WIDTH + 1, padded.shape[1]), np.float32)
-        descriptors.halve(padded.view(np.uint16), half)
-        descriptors.orientations(padded, half, margin, size, self.stride, planes, found)
+        size, margin = Constant(self.size), (self.size + 7) // 4 * 4
+        full = _padded(gray, margin)
+        half = _halved(full)
+        planes = np.empty((GRADIENT_BINS, full.shape[1]), np.float32)
+        descriptors.gradients(full, half, _halved(half), margin, size, self.stride, planes, found)
         if self.describe == "color":
             channels = np.zeros((3, len(gray), gray.shape[1] + 2 * WIDTH), np.uint8)
             channels[..., : gray.shape[1]] = np.atleast_3d(image).transpose(2, 0, 1)
@@ -80,11 +78,17 @@ def at_least(image: Array, side: int) -> Array:
     return np.pad(image, missing + [(0, 0)] * (image.ndim - 2), "symmetric")
 
 
+def _halved(gray: Array) -> Array:
+    half = np.empty((len(gray) // 2, gray.shape[1] // 2), np.uint8)
+    descriptors.halve(gray.view(np.uint16), half)
+    return half
+
+
 def _padded(gray: Array, margin: int) -> Array:
     """Repeat the edges, to a width of whole vectors. np.pad takes longer than the descriptors."""
     height, width = gray.shape
     bottom, right = margin + height, margin + width
-    out = np.empty((bottom + margin + 2, -(-(right + margin) // 32) * 32), np.uint8)
+    out = np.empty((bottom + margin + 8, -(-(right + margin) // 64) * 64), np.uint8)
     inner = out[margin:bottom]
     inner[:, :margin], inner[:, margin:right], inner[:, right:] = gray[:, :1], gray, gray[:, -1:]
     out[:margin], out[bottom:] = inner[0], inner[-1]

@@ -1,6 +1,6 @@
 """Words for the patches on a grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from meanshift_cli.params.words import PatchesParams
 SAMPLE_IMAGES = 96
 SAMPLE, SAMPLE_PER_WORD = 16_384, 48  # Patches to learn from, whichever is more.
 SEED_SAMPLE_PER_WORD = 8
+PHASES = 4  # Positions of the grid that a search tries, along each axis.
 EXAMPLES = 9
 MAX_NUMBERS = 1 << 27  # In one image's descriptors: half a gigabyte.
 
@@ -37,6 +38,15 @@ class GridWords:
         """Return P(W|X), the share of the image's patches that each word has."""
         counts = np.bincount(self.words(image).ravel(), minlength=self.count + 1)[1:]
         return counts / counts.sum()
+
+    def views(self, image: Working) -> Array:
+        """Return the bag, and then the bags for other positions of the grid, which a crop moves."""
+        views, stride = [self.bag(image)], self.grid.stride
+        shifts = range(0, stride, -(-stride // PHASES))
+        if image.valid is None and min(image.pixels.shape[:2]) >= 4 * stride:
+            moved = [image.pixels[y:, x:] for y in shifts for x in shifts if y or x]
+            views += [self.bag(replace(image, pixels=pixels)) for pixels in moved]
+        return np.array(views)
 
     def words(self, image: Working) -> Array:
         """Return each patch's word, counting from 1, and 0 for a patch that lacks data."""

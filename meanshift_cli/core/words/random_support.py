@@ -85,6 +85,10 @@ class RandomWords:
         shares = [self.word_shares(windows) for _, windows in self._cover(image)]
         return np.concatenate(shares).mean(axis=0)
 
+    def views(self, image: Working) -> Array:
+        """Return the bags that a search compares: only the image's own."""
+        return self.bag(image)[None]
+
     def word_map(self, image: Working) -> Array:
         """Give each pixel the word, from 1, of the best fitting patch among those that hold it."""
         side, parts = self.patches.parts.shape[1], self.patches.parts

@@ -9,6 +9,7 @@ from meanshift_cli.core.words.describe import at_least
 from meanshift_cli.kernels.descriptors import cell_means
 from meanshift_cli.params.words import LAYOUT_SIDE
 
+SHORTLIST = 256
 SAME_LAYOUT = 0.7  # Layouts nearer than this, of at most 2, suggest a copy.
 LEAST_FACTOR = 0.02  # Images of one layout still differ by their bags.
 
@@ -40,22 +41,24 @@ class Index:
     def __init__(self, bags: Array, layouts: Array) -> None:
         self.roots, self.shapes = np.sqrt(bags, dtype=np.float32), _shapes(layouts)
 
-    def rank(self, bag: Array, layout: Array, top: int) -> Matches:
-        """Return the `top` nearest images. Ties go to the earlier one."""
-        root, shape = np.sqrt(bag, dtype=np.float32), _shapes(layout)
-        apart = np.sqrt(np.maximum(2 - 2 * (self.shapes @ shape), 0))
-        rough = np.sqrt(np.maximum(1 - self.roots @ root, 0)) * _factor(apart)
-        # The products lose the small distances to rounding, so the best are measured again.
-        last = min(top + 32, len(rough)) - 1
+    def rank(self, views: Array, layout: Array, top: int) -> Matches:
+        """Return the `top` nearest images. Ties go to the nearer layout, then the earlier image.
+
+        `views` holds the query's bag, then any others that it might have had. The first picks a
+        shortlist, and there the nearest one counts.
+        """
+        roots = np.sqrt(views, dtype=np.float32)
+        apart = np.sqrt(np.maximum(2 - 2 * (self.shapes @ _shapes(layout)), 0))
+        factors = np.clip(apart / SAME_LAYOUT, LEAST_FACTOR, 1)
+        rough = np.sqrt(np.maximum(1 - self.roots @ roots[0], 0)) * factors
+        last = min(top + SHORTLIST, len(rough)) - 1
         near = np.flatnonzero(rough <= np.partition(rough, last)[last])
-        apart = np.sqrt(np.maximum(2 - 2 * (self.shapes[near] * shape).sum(axis=1), 0))
-        exact = np.linalg.norm(self.roots[near] - root, axis=1) / 2**0.5 * _factor(apart)
-        order = np.argsort(exact, kind="stable")[:top]
+        # Differences keep the small distances that the products lose to rounding.
+        listed = self.roots[near]
+        gaps = np.min([np.linalg.norm(listed - root, axis=1) for root in roots], axis=0)
+        exact = gaps / 2**0.5 * factors[near]
+        order = np.lexsort((apart[near], exact))[:top]
         return Matches(near[order], exact[order])
-
-
-def _factor(apart: Array) -> Array:
-    return np.clip(apart / SAME_LAYOUT, LEAST_FACTOR, 1)
 
 
 def _shapes(layouts: Array) -> Array:

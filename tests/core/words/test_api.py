@@ -96,11 +96,18 @@ def test_search_puts_the_original_of_a_copy_first(photos, alter):
         assert found.images[0] == number and (np.diff(found.distances) >= 0).all()
 
 
+def test_search_finds_a_cropped_texture_among_its_like():
+    gravel = np.asarray(Image.open(SAMPLES / "gravel.png"))
+    tiles = [tile for row in np.split(gravel, 4) for tile in np.split(row, 4, axis=1)]
+    bags = bag(tiles)
+    assert [search(tile[12:, 12:], bags).images[0] for tile in tiles] == list(range(16))
+
+
 def test_images_of_unlike_layouts_rank_by_hellinger_distance():
     random = np.random.default_rng(0)
     bags, layouts = random.dirichlet(np.ones(20), 200), random.integers(0, 256, (200, 36))
     expected = np.sqrt(np.square(np.sqrt(bags) - np.sqrt(bags[7])).sum(axis=1) / 2)
-    found = Index(bags, layouts).rank(bags[7], layouts[7], 10)
+    found = Index(bags, layouts).rank(bags[7:8], layouts[7], 10)
     assert_array_equal(found.images, np.argsort(expected)[:10])
     assert_allclose(found.distances, np.sort(expected)[:10], atol=1e-6)
 
