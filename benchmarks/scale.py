@@ -1,4 +1,4 @@
-"""Time start-up, pixel types, many files and a huge one: python benchmarks/scale.py [DATA_FOLDER]"""
+"""Time start-up, types, many files and a huge one: python benchmarks/scale.py [DATA_FOLDER]"""
 
 import sys
 import tempfile

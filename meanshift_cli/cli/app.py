@@ -6,63 +6,46 @@ import signal
 import sys
 import warnings
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from meanshift_cli import __version__
 from meanshift_cli.cli.options import examples
 from meanshift_cli.cli.report import say
+from meanshift_cli.cli.signature import as_command
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
 
 COMMANDS = ("segment", "infokmeans", "modes", "patches", "bag", "search")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"meanshift {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Segment and cluster images by mean shift and information k-means."""
-
-
-def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build(names: tuple[str, ...]) -> click.Command:
     """Assemble the commands. `cli/NAME.py` holds the function NAME and its help's EXAMPLES."""
-    app = typer.Typer(
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        add_completion=len(names) == len(COMMANDS),
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    modules = {name: import_module(f"meanshift_cli.cli.{name}") for name in names}
+    group = click.Group(
+        commands=[as_command(getattr(m, name), m.EXAMPLES) for name, m in modules.items()],
+        help="Segment and cluster images by mean shift and information k-means.",
+        epilog=examples("segment photo.jpg", "bag photos/ --groups 12", "COMMAND --help"),
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    app.callback(epilog=examples("segment photo.jpg", "COMMAND --help"))(_root)
-    for name in names:
-        module = import_module(f"meanshift_cli.cli.{name}")
-        app.command(name, epilog=module.EXAMPLES)(getattr(module, name))
-    return app
+    return click.version_option(__version__, message="%(prog)s %(version)s")(group)
 
 
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
     names = tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS
     try:
-        return build(names)(arguments or ["--help"], "meanshift", standalone_mode=False) or 0
-    except (KeyboardInterrupt, typer.Abort):
+        group = build(names)
+        arguments = arguments or ["--help"]
+        return group.main(arguments, "meanshift", standalone_mode=False) or 0
+    except (KeyboardInterrupt, click.Abort):
         return 130
+    except click.UsageError as error:
+        say(f"meanshift: {error.format_message()}")
+        return 2
     except (MeanshiftError, OSError, MemoryError) as error:
         where = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
         say(f"meanshift: {where}{describe(error)}")
         return 2 if isinstance(error, UsageError) else 1
-    except Exception as error:
-        if not hasattr(error, "format_message"):  # typer does not export its usage errors' base.
-            raise
-        say(f"meanshift: {error.format_message()}")
-        return 2
 
 
 def main() -> None:

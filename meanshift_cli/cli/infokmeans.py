@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import Annotated, Any
 
-from typer import Option
-
 from meanshift_cli.cli import options
 from meanshift_cli.cli.options import examples, split
 from meanshift_cli.cli.report import plural, report
+from meanshift_cli.cli.signature import Option
 from meanshift_cli.params.infokmeans import DEFAULT, InfokmeansFiles, InfokmeansParams
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 
@@ -59,7 +58,7 @@ def infokmeans(
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Cluster pixels by color and texture, rows of a table, or bags of words."""
+    """Cluster pixels by color and texture, table rows, or bags."""
     params = InfokmeansParams(clusters, eta, model, smoothing, restarts, max_steps, bound, seed)
     params.check_use(centers is not None, covariance is not None)
     files = InfokmeansFiles(centers, covariance, split("--columns", columns, str), label_format)

@@ -3,26 +3,19 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-import typer
-
+from meanshift_cli.cli.signature import Option
 from meanshift_cli.errors import UsageError
 
 T = TypeVar("T")
 
-Inputs = Annotated[
-    list[str], typer.Argument(metavar="INPUT...", help="Files and folders.", show_default=False)
-]
-Output = Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="Output folder.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per input.")]
-Threads = Annotated[
-    int | None, typer.Option("-j", "--threads", metavar="N", help="Default: every core.")
-]
-Seed = Annotated[int, typer.Option(metavar="N", help="Seed for whatever is random.")]
-Force = Annotated[bool, typer.Option("--force", help="Redo and replace existing results.")]
-Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print errors only.")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or 'local'.")
-]
+Inputs = Annotated[list[str], Option(metavar="INPUT...")]
+Output = Annotated[str, Option("-o", "--output", metavar="DIR", help="Output folder.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object per input.")]
+Threads = Annotated[int | None, Option("-j", "--threads", metavar="N", help="Default: every core.")]
+Seed = Annotated[int, Option(metavar="N", help="Seed for whatever is random.")]
+Force = Annotated[bool, Option("--force", help="Redo and replace existing results.")]
+Quiet = Annotated[bool, Option("-q", "--quiet", help="Print errors only.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'local'.")]
 
 
 def split(flag: str, text: str | None, kind: Callable[[str], T]) -> tuple[T, ...]:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 if TYPE_CHECKING:
     from meanshift_cli.jobs.batch import Outcome
@@ -81,7 +81,7 @@ def report(
         more = ", ..." * (len(failed) > NAMED_FAILURES)
         say(f"{len(failed):,} failed: {', '.join(failed[:NAMED_FAILURES])}{more}")
     if failed:
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)
 
 
 def _as_object(outcome: "Outcome", output: str) -> dict[str, Any]:

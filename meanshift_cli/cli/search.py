@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from meanshift_cli.cli import options
 from meanshift_cli.cli.options import examples
 from meanshift_cli.cli.report import plural, report, say
+from meanshift_cli.cli.signature import Option
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 from meanshift_cli.params.words import SearchParams
 

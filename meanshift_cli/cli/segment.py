@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import Annotated, Any
 
-from typer import Option
-
 from meanshift_cli.cli import options
 from meanshift_cli.cli.options import examples, split
 from meanshift_cli.cli.report import plural, report
+from meanshift_cli.cli.signature import Option
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 from meanshift_cli.params.segment import KINDS, PLAIN, Execution, SegmentFiles, SegmentParams
 

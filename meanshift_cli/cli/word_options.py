@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any
 
-from typer import Option
-
+from meanshift_cli.cli.signature import Option
 from meanshift_cli.params.words import DEFAULT_WORDS, DEFAULT_WORKING_SIZE
 
 

@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # The pool, and how many helpers one `spread` may ask of it.
-_pool: contextvars.ContextVar[tuple[ThreadPoolExecutor, int]] = contextvars.ContextVar("pool")
+_pool = contextvars.ContextVar[tuple[ThreadPoolExecutor | None, int]]("pool", default=(None, 0))
 
 
 def available_cores() -> int:
@@ -24,14 +24,13 @@ def available_cores() -> int:
 
 def thread_count() -> int:
     """Count the threads that `spread` would use here."""
-    current = _pool.get(None)
-    return current[1] + 1 if current else 1
+    return _pool.get()[1] + 1
 
 
 @contextlib.contextmanager
 def threads(count: int | None) -> Iterator[None]:
     """Let `spread` use `count` threads. None keeps an enclosing choice, or takes every core."""
-    if count is None and _pool.get(None):
+    if count is None and _pool.get()[0]:
         yield
         return
     count = count or available_cores()
@@ -46,7 +45,9 @@ def threads(count: int | None) -> Iterator[None]:
 
 def start(function: Callable[[T], R], item: T) -> Future[R]:
     """Run `function(item)` in the pool, inside `threads`. It may `spread` work of its own."""
-    return _pool.get()[0].submit(contextvars.copy_context().run, function, item)
+    pool, _ = _pool.get()
+    assert pool is not None
+    return pool.submit(contextvars.copy_context().run, function, item)
 
 
 def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -54,7 +55,7 @@ def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
     Calls may nest. The first exception stops the rest and is raised here.
     """
-    pool, helpers = _pool.get(None) or (None, 0)
+    pool, helpers = _pool.get()
     todo = list(items)
     if pool is None or helpers == 0 or len(todo) < 2:
         return [function(item) for item in todo]

@@ -8,7 +8,7 @@ import numpy as np
 from meanshift_cli.core.bands import to_bytes
 from meanshift_cli.core.parallel import spread
 from meanshift_cli.core.scale import Scale
-from meanshift_cli.kernels.paint import draw_boundaries
+from meanshift_cli.kernels.paint import draw_boundaries, mix_colors
 from meanshift_cli.raster import Array, Box, Raster
 
 MAX_PIXELS = 50_000_000  # Larger pictures are scaled down, as are
@@ -30,7 +30,7 @@ def overlay(picture: Array, labels: Array, tint: float = 0.0) -> Array:
     picture = _as_rgb(picture)
     if tint:
         colors = (label_colors(int(labels.max())) * tint).astype(np.uint8)
-        picture = (np.arange(256) * (1 - tint)).astype(np.uint8)[picture] + colors.take(labels, 0)
+        mix_colors(np.ascontiguousarray(labels, np.uint32), colors, int(256 * (1 - tint)), picture)
     line = _line_width(labels.shape)
     box = Box(0, 0, *labels.shape)
     draw_boundaries(_with_margin(labels, box, box, line), line, picture)

@@ -1,6 +1,5 @@
 """Loops over label maps that make other label maps and pictures."""
 
-
 from meanshift_cli.kernels.lanes import WIDTH, Array, bits, load, lowest_bit, peek, poke
 from meanshift_cli.kernels.native import kernel
 
@@ -57,3 +56,12 @@ def draw_boundaries(labels: Array, line: int, picture: Array) -> None:
                     else:
                         value = value * 9 >> 4
                     poke(picture, to + channel, value)
+
+
+@kernel
+def mix_colors(labels: Array, colors: Array, kept: int, picture: Array) -> None:
+    """Keep `kept` 256ths of each pixel of an RGB picture, and add its label's color."""
+    for at in range(labels.size):
+        for channel in range(3):
+            color = peek(colors, 3 * peek(labels, at) + channel)
+            poke(picture, 3 * at + channel, (peek(picture, 3 * at + channel) * kept >> 8) + color)

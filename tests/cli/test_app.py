@@ -55,7 +55,8 @@ def test_help_and_usage_errors_import_nothing_heavy(arguments):
 def test_the_shell_completes_commands_and_flags():
     for words, expected in (("meanshift seg", "segment"), ("meanshift segment --mer", "--merge")):
         variables = {"COMP_WORDS": words, "COMP_CWORD": words.count(" ")}
-        assert process(_MEANSHIFT_COMPLETE="complete_bash", **variables).out.split() == [expected]
+        ran = process(_MEANSHIFT_COMPLETE="bash_complete", **variables)
+        assert ran.out == f"plain,{expected}\n"
 
 
 def test_quiet_prints_nothing_and_names_stay_text():
