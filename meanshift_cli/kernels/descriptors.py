@@ -42,19 +42,8 @@ ROOT2, ROOT5 = 2**0.5, 5**0.5
 
 
 @kernel
-def halve(pairs: Array, half: Array) -> None:
-    """Average 2x2 pixels. `pairs` is a gray image viewed as uint16, a multiple of 16 wide."""
-    height, width = half.shape
-    for row in range(height):
-        for column in range(0, width, WIDTH):
-            upper = convert(load(pairs, 2 * row * width + column), np.int32)
-            lower = convert(load(pairs, (2 * row + 1) * width + column), np.int32)
-            four = (upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8)
-            store(half, row * width + column, convert((four + 2) >> 2, np.uint8))
-
-
-@kernel
 def gradients(
+    gray: Array,
     full: Array,
     half: Array,
     quarter: Array,
@@ -68,10 +57,13 @@ def gradients(
 
     They are 8 orientations in the patch, 8 in its surround, the Laplacian's size in each of the
     two, the surround's coarsest gradient, and flat. The surround is three times the patch's side.
-    full: gray, with `margin` more pixels on every side: a multiple of 4, at least `size` + 4.
-    half, quarter: `full` halved once and twice, for the surround.
+    full: for `gray` with at least `margin` more pixels a side, a multiple of 4 from `size` + 4.
+    half, quarter: for `full` halved once and twice, from which the surround is read.
     planes: float32 (20, width of `full`), for the column sums.
     """
+    _pad(gray, margin, full)
+    _halve(full, half)
+    _halve(half, quarter)
     rows, columns, bins = out.shape
     pitch, wide, widest = full.shape[1], 3 * size // 2, 3 * size // 4
     last = margin + (columns - 1) * stride
@@ -159,6 +151,32 @@ def cell_means(gray: Array, sums: Array, out: Array) -> None:
             for x in range(left, right):
                 found += peek(sums, x)
             out[i, j] = found / ((bottom - top) * (right - left)) + 0.5
+
+
+@helper
+def _pad(gray: Array, margin: int, out: Array) -> None:
+    """Copy `gray` to (`margin`, `margin`) in `out`, and repeat its edges all around."""
+    height, width = gray.shape
+    for row in range(len(out)):
+        start, line = min(max(row - margin, 0), height - 1) * width, out[row]
+        for x in range(margin):
+            line[x] = peek(gray, start)
+        for x in range(width):
+            line[np.uint64(margin + x)] = peek(gray, start + x)
+        for x in range(margin + width, len(line)):
+            line[np.uint64(x)] = peek(gray, start + width - 1)
+
+
+@helper
+def _halve(gray: Array, half: Array) -> None:
+    """Average 2x2 pixels."""
+    width = gray.shape[1]
+    for row in range(len(half)):
+        line = half[row]
+        for x in range(len(line)):
+            at = 2 * (row * width + x)
+            upper = np.int32(peek(gray, at)) + peek(gray, at + 1)
+            line[x] = (upper + peek(gray, at + width) + peek(gray, at + width + 1) + 2) >> 2
 
 
 @helper

@@ -42,7 +42,7 @@ class Grid:
     def descriptors(self, image: Array) -> Array:
         """Return float32 (row, column, `length`)."""
         image = at_least(image, self.size)
-        gray = to_gray(image)
+        gray = np.ascontiguousarray(to_gray(image))
         if self.describe == "pixels":
             cut = self.cut(gray)
             found = cut.astype(np.float32).reshape(*cut.shape[:2], -1)
@@ -52,10 +52,11 @@ class Grid:
         rows, columns = ((side - self.size) // self.stride + 1 for side in gray.shape)
         found = np.empty((rows, columns, self.length), np.float32)
         size, margin = Constant(self.size), (self.size + 7) // 4 * 4
-        full = _padded(gray, margin)
-        half = _halved(full)
-        planes = np.empty((GRADIENT_BINS, full.shape[1]), np.float32)
-        descriptors.gradients(full, half, _halved(half), margin, size, self.stride, planes, found)
+        # The spare rows and columns take the vectors that run past the last patch.
+        height, width = len(gray) + 2 * margin + 16, (gray.shape[1] + 2 * margin + 19) // 4 * 4
+        full, half, quarter = [np.empty((height // n, width // n), np.uint8) for n in (1, 2, 4)]
+        planes = np.empty((GRADIENT_BINS, width), np.float32)
+        descriptors.gradients(gray, full, half, quarter, margin, size, self.stride, planes, found)
         if self.describe == "color":
             channels = np.zeros((3, len(gray), gray.shape[1] + 2 * WIDTH), np.uint8)
             channels[..., : gray.shape[1]] = np.atleast_3d(image).transpose(2, 0, 1)
@@ -76,20 +77,3 @@ def at_least(image: Array, side: int) -> Array:
         return image
     missing = [(0, max(side - have, 0)) for have in image.shape[:2]]
     return np.pad(image, missing + [(0, 0)] * (image.ndim - 2), "symmetric")
-
-
-def _halved(gray: Array) -> Array:
-    half = np.empty((len(gray) // 2, gray.shape[1] // 2), np.uint8)
-    descriptors.halve(gray.view(np.uint16), half)
-    return half
-
-
-def _padded(gray: Array, margin: int) -> Array:
-    """Repeat the edges, to a width of whole vectors. np.pad takes longer than the descriptors."""
-    height, width = gray.shape
-    bottom, right = margin + height, margin + width
-    out = np.empty((bottom + margin + 8, -(-(right + margin) // 64) * 64), np.uint8)
-    inner = out[margin:bottom]
-    inner[:, :margin], inner[:, margin:right], inner[:, right:] = gray[:, :1], gray, gray[:, -1:]
-    out[:margin], out[bottom:] = inner[0], inner[-1]
-    return out

@@ -82,8 +82,10 @@ class RandomWords:
 
     def bag(self, image: Working) -> Array:
         """Return the mean of P(W|X) over the windows that cover the image."""
-        shares = [self.word_shares(windows) for _, windows in self._cover(image)]
-        return np.concatenate(shares).mean(axis=0)
+        total = np.zeros(self.count)
+        for _, windows in self._cover(image):
+            total += self.word_shares(windows).sum(axis=0)
+        return total / total.sum()
 
     def views(self, image: Working) -> Array:
         """Return the bags that a search compares: only the image's own."""
@@ -125,7 +127,7 @@ class RandomWords:
         corners = _with_data(np.array([(y, x) for y in ys for x in xs]), image, side)
         if not len(corners):
             raise MeanshiftError("no window has data in most of its pixels")
-        for batch in spans(len(corners), WIDTH * max(1, 2**18 // side**2)):
+        for batch in spans(len(corners), WIDTH * min(max(2**18 // side**2, 1), 8)):
             yield corners[batch], _cut(pixels, corners[batch], side)
 
 
