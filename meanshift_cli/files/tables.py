@@ -20,6 +20,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".npy")
 ANSWER = re.compile(r"label|class|cluster|target|group|category", re.IGNORECASE)
 TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 GROUPED = re.compile(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
+POINT_GROUPED = r"\s*[-+−]?[1-9]\d{0,2}\.\d{3}\s*"
+DECIMAL_POINT = r"\.(\d{0,2}(\D|$)|\d{4}|\d+[eE])|(^|\D)0?\.|\d{4}\."  # Cannot mark thousands.
 COUNTED_ROWS = 20
 NOT_UTF8 = "not UTF-8 text; save it as CSV UTF-8"
 OFFLINE: dict[str, Any] = {
@@ -118,10 +120,32 @@ def _read_text(path: Path, columns: Sequence[str] | None) -> Table:
     for rows, problem in zip((too_long, unclosed), checks.values(), strict=True):
         if rows.any():
             raise MeanshiftError(f"row {rows.argmax() + 1} {problem}")
+    if commas or layout.delimiter == ";":
+        _check_points(path, layout, table, chosen)
     while bad := _first_bad_cell(table):
         (texts,) = _query(path, layout, [f"coalesce(c{chosen[bad[1]]}, '')"])
         _read_odd_cells(table, bad[1], texts, commas)
     return table
+
+
+def _check_points(path: Path, layout: Layout, table: Table, chosen: list[int]) -> None:
+    """Refuse `1.200`, which may be 1200, unless another number shows that points mark decimals."""
+    numeric = [i for i, holds_numbers in enumerate(layout.numeric) if holds_numbers]
+    cell = "coalesce(replace(c{}, ';', ','), '')"
+    own, every = (
+        f"concat_ws(';', {', '.join(map(cell.format, some))})"
+        for some in (chosen, numeric + chosen)
+    )
+    doubt = f"CASE WHEN regexp_matches({own}, '(^|;){POINT_GROUPED}(;|$)') THEN {own} ELSE '' END"
+    rows, settled = _query(path, layout, [doubt, f"regexp_matches({every}, '{DECIMAL_POINT}')"])
+    if settled.any():
+        return
+    for row in np.flatnonzero(rows[: len(table.values)] != "").tolist():
+        for column, text in enumerate(rows[row].split(";")):
+            if re.fullmatch(POINT_GROUPED, text):
+                fixes = " or ".join(text.strip().replace(".", mark) for mark in (",", ""))
+                problem = f"the point in {text.strip()!r} may mark decimals or thousands"
+                raise MeanshiftError(f"{table.where(row, column)}: {problem}; write {fixes}")
 
 
 def _read_odd_cells(table: Table, column: int, texts: NDArray[Any], commas: bool) -> None:

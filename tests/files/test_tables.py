@@ -47,6 +47,9 @@ FAULTS = {
     "x,y\n1,5,2,5\n3,5,4,5\n": "the header has 2 cells but the rows have 4",
     "x\n1,5\n2,5\n": "decimal commas",
     "x;y\n1.200,5;2\n3,5;4\n": "thousands separator",
+    "x;y\n7;2\n3;1.200\n": "row 2, column y: the point in '1.200' .*; write 1,200 or 1200",
+    "x;y\n3,5;-1.200\n": "row 1, column y: the point in '-1.200'",
+    "day;x\n01.02.2024;950\n02.02.2024;12.500\n": "row 2 .*the point in '12.500'",
     'x,y,n\n1,2,a\n3,4,"b\n5,6,c\n': "row 2 opens a quote",
     "x,y\n": "no rows of numbers",
     "": "no rows of numbers",
@@ -67,6 +70,23 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, kind):
 def test_a_fault_is_named(tmp_path, text):
     with pytest.raises(MeanshiftError, match=FAULTS[text]):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("mark", [";", "\t"])
+def test_a_late_point_among_decimal_commas_is_refused(tmp_path, mark):
+    with pytest.raises(MeanshiftError, match="row 301, column x: the point"):
+        read(tmp_path, ("x;y\n" + "1,5;2\n" * 300 + "1.200;2\n").replace(";", mark))
+
+
+@pytest.mark.parametrize("other", ["1.5", "0.250", ".250", "1234.500", "1.2345", "1.250e2"])
+def test_any_other_number_can_show_that_points_mark_decimals(tmp_path, other):
+    text = "x;y\n" + "1.200;2\n" * 300 + f"3;{other}\n"
+    assert read(tmp_path, text, ["x"]).values[0, 0] == 1.2
+
+
+def test_points_are_not_doubted_between_commas_or_in_unread_columns(tmp_path):
+    assert read(tmp_path, "x,y\n1.200,2\n").values.tolist() == [[1.2, 2]]
+    assert read(tmp_path, "x;y\n1.200;2\n", ["y"]).values.tolist() == [[2]]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
