@@ -1,11 +1,16 @@
-"""What the format readers share: size limits, orientation and transparency."""
+"""What the format readers share: size limits, orientation, profiles and transparency."""
 
+import functools
+import io
 import logging
+from typing import Any
 
 import numpy as np
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.raster import Array, ArrayRaster, Pixels
+
+TRANSFORMATION = 34264  # The GeoTIFF tag that holds an affine map.
 
 # These log oddities that they have already worked around.
 for _library in ("tifffile", "imagecodecs"):
@@ -32,6 +37,21 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
         return np.ascontiguousarray(array[::-1] if orientation in (3, 4, 7, 8) else array)
 
     return Pixels(turn(pixels.values), None if pixels.valid is None else turn(pixels.valid))
+
+
+@functools.lru_cache(maxsize=8)
+def srgb_transform(profile: bytes, mode: str) -> Any:
+    """Return Pillow's transform from an embedded profile, or None if there is nothing to do."""
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.getOpenProfile(io.BytesIO(profile))
+        if "srgb" in ImageCms.getProfileDescription(source).lower():
+            return None
+        target = "RGBA" if mode == "RGBA" else "RGB"
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, target)
+    except ImageCms.PyCMSError:  # Viewers ignore a broken profile too.
+        return None
 
 
 def from_channels(channels: Array, orientation: int = 1) -> ArrayRaster:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meanshift_cli.errors import MeanshiftError, explain
-from meanshift_cli.files.decoding import check_size
+from meanshift_cli.files.decoding import TRANSFORMATION, check_size
 from meanshift_cli.params.limits import MAX_PIXELS
-from meanshift_cli.raster import ArrayRaster, Box, Pixels, Raster, Selection, plain
+from meanshift_cli.raster import ArrayRaster, Box, MapPosition, Pixels, Raster, Selection, plain
 
 IMAGE_SUFFIXES = frozenset(
     (
@@ -67,11 +67,33 @@ def _open(
     with explain("cannot read the image"):
         if magic == b"\x93NUMPY":
             return [NpyRaster(path)], None
+        pages: Sequence[Raster] = ()
+        shape = None
         if magic.startswith(TIFF_MAGIC):
             from meanshift_cli.files.tiff import open_tiff
 
-            if pages := open_tiff(path, resources):
-                return pages, None
-        from meanshift_cli.files.photos import read_photo
+            pages = open_tiff(path, resources)
+        if not pages:
+            from meanshift_cli.files.photos import read_photo
 
-        return read_photo(path, pixels)
+            pages, shape = read_photo(path, pixels)
+        if len(pages) == 1 and pixels is None:
+            pages[0].position = pages[0].position or _world_position(path)
+        if len(pages) == 1 and shape in (None, pages[0].shape) and os.path.isfile(f"{path}.msk"):
+            (mask, *_), _ = _open(f"{path}.msk", resources, None)  # Where GDAL keeps one apart.
+            pages = [Selection(pages[0], mask=mask)]
+        return pages, shape
+
+
+def _world_position(path: str) -> MapPosition | None:
+    """Read the world file beside an image: `a.tfw`, `a.tifw` or `a.wld` for `a.tif`."""
+    stem, suffix = os.path.splitext(path)
+    for ending in (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"):
+        world = stem + (ending.upper() if suffix.isupper() else ending)
+        if os.path.isfile(world):
+            with explain(f"cannot read {os.path.basename(world)}"), open(world) as file:
+                a, d, b, e, x, y = map(float, file.read().replace(",", ".").split()[:6])
+            c, f = x - (a + b) / 2, y - (d + e) / 2  # It gives the center of the first pixel.
+            matrix = (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1)
+            return MapPosition(((TRANSFORMATION, "d", 16, matrix, True),), (a, b, c, d, e, f))
+    return None

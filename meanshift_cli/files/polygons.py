@@ -1,5 +1,6 @@
 """Write the outlines of regions as GeoJSON, through rasterio."""
 
+import contextlib
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio import features, warp
+from rasterio._err import CPLE_NotSupportedError
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.raster import Array, MapPosition
@@ -49,8 +51,10 @@ def _to_wgs84(rings: list[Array], source: str) -> list[Array]:
         points, points_crs = dataset.gcps
         crs, transform = (points_crs, points) if points else (dataset.crs, dataset.transform)
     x, y = rasterio.transform.xy(transform, rows, columns, offset="ul")
-    if crs:  # Without one, the file's own map units are all there is.
-        x, y = warp.transform(crs, "EPSG:4326", x, y)
+    if crs and (points or not transform.is_identity):
+        # On a site grid or another planet, as without a CRS, the file's own units are all there is.
+        with contextlib.suppress(CPLE_NotSupportedError):
+            x, y = warp.transform(crs, "EPSG:4326", x, y)
     corners = np.column_stack([x, y]).round(9)
     if not np.isfinite(corners).all():
         raise MeanshiftError("part of the image has no place in WGS84")

@@ -1,23 +1,25 @@
 """The pages of a TIFF file, as its tags describe them."""
 
 import contextlib
+import itertools
 import math
+import re
 from typing import Any
 
 import numpy as np
 import tifffile
 
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.decoding import check_size, upright
-from meanshift_cli.files.tiff_colors import can_interpret, interpret
+from meanshift_cli.files.decoding import TRANSFORMATION, check_size, upright
+from meanshift_cli.files.tiff_colors import can_interpret, interpret, nodata_value
 from meanshift_cli.files.tiff_windows import Windows
 from meanshift_cli.params.limits import MAX_DECODED_PIXELS
 from meanshift_cli.raster import ArrayRaster, Box, MapPosition, Pixels, Raster, both, has_data
 
-PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, GEO_KEYS = 33550, 33922, 34264, 34735
+PIXEL_SCALE, TIE_POINTS, GEO_KEYS = 33550, 33922, 34735
 GEO_TAGS = (PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, GEO_KEYS, 34736, 34737, 50844)
-ORIENTATION, NODATA = 274, 42113
-PREVIEWS = ("Thumbnail", "Label", "Macro", "Overview")
+ORIENTATION = 274
+PREVIEWS = re.compile(r"(thumbnail|label|macro|overview)( image)?", re.IGNORECASE)
 
 
 class TiffRaster(Raster):
@@ -29,7 +31,7 @@ class TiffRaster(Raster):
             windows.check(page)
         self.shape = self.key.imagelength, self.key.imagewidth
         self.position = _map_position(self.key.tags)
-        self.nodata = float(str(self.key.tags.valueof(NODATA, "nan")).replace(",", "."))
+        self.nodata = nodata_value(self.key)
         blank = np.zeros((1, 1, self.key.samplesperpixel), self.key.dtype)
         sample = interpret(self.key, blank).values
         self.bands, self.dtype = sample.shape[2] * len(pages), sample.dtype
@@ -59,14 +61,25 @@ def open_tiff(path: str, resources: contextlib.ExitStack) -> list[Raster]:
         return []
     windows = Windows(file)
     windows.check(file.pages.first)
-    if file.series[0].kind in ("generic", "uniform"):
+    if file.series[0].kind in ("generic", "uniform") and file.pages.first.imagedepth == 1:
         pages = [page.aspage() for page in file.pages]
         masks = {page.shape: page for page in pages if page.is_mask}
         full = [page for page in pages if not page.is_reduced and not page.is_mask] or pages[:1]
+        full = [
+            page for above, page in itertools.pairwise([None, *full]) if not _level(page, above)
+        ]
         return [_upright(TiffRaster(windows, [page], masks.get(page.shape[:2]))) for page in full]
     first, *others = file.series
-    others = [s for s in others if not s.keyframe.is_reduced and s.name not in PREVIEWS]
+    others = [s for s in others if not s.keyframe.is_reduced and not PREVIEWS.fullmatch(s.name)]
     return [raster for series in (first, *others) for raster in _split(series, windows)]
+
+
+def _level(page: Any, above: Any) -> bool:
+    """Recognize a pyramid level that is not tagged as one: the tiled page above, scaled down."""
+    if above is None or not (page.is_tiled and above.is_tiled) or page.dtype != above.dtype:
+        return False
+    sides = (page.imagelength, above.imagelength), (page.imagewidth, above.imagewidth)
+    return any(all(abs(small - large / n) < 1 for small, large in sides) for n in (2, 3, 4))
 
 
 def _check_chain(file: Any) -> None:
@@ -83,13 +96,15 @@ def _split(series: Any, windows: Windows) -> list[Raster]:
     pages = list(series.pages)
     lead = next((n for n in range(len(shape) + 1) if math.prod(shape[:n]) == len(pages)), 0)
     whole_pages = math.prod(shape[lead:]) == key.size and key.imagedepth == 1
-    here = all(page is not None and page.parent is windows.file for page in pages)
+    here = all(page is None or page.parent is windows.file for page in pages)
     if whole_pages and here and not {"Y", "X"} & set(axes[:lead]):
         numbers = np.arange(len(pages)).reshape(shape[:lead])
         if "C" in axes[:lead]:
             numbers = np.moveaxis(numbers, axes.index("C"), -1)
         groups = numbers.reshape(-1, numbers.shape[-1] if "C" in axes[:lead] else 1)
-        return [_upright(TiffRaster(windows, [pages[n] for n in group])) for group in groups]
+        # OME metadata also lists planes that were never taken, or whose file is not at hand.
+        found = ([pages[n] for n in group if pages[n] is not None] for group in groups)
+        return [_upright(TiffRaster(windows, group)) for group in found if group]
     # The planes are not pages of this file, so only tifffile can gather them.
     check_size((math.prod(shape), 1), 8 * MAX_DECODED_PIXELS)
     last = [axes.index(axis) for axis in "YXCS" if axis in axes]
@@ -97,7 +112,9 @@ def _split(series: Any, windows: Windows) -> list[Raster]:
     height, width = shape[last[0]], shape[last[1]]
     bands = math.prod(shape[axis] for axis in last[2:])
     planes = values.reshape(-1, height, width, bands)
-    return [ArrayRaster(plane, color=key.photometric == 2) for plane in planes]
+    if bands != key.samplesperpixel:
+        return [ArrayRaster(plane) for plane in planes]
+    return [ArrayRaster(*interpret(key, plane), color=key.photometric > 1) for plane in planes]
 
 
 def _upright(raster: TiffRaster) -> Raster:

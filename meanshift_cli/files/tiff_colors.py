@@ -1,21 +1,37 @@
-"""What the samples of a TIFF page mean: palettes, inks, inverted gray and alpha."""
+"""What the samples of a TIFF page mean: color models, profiles, alpha and no-data."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from meanshift_cli.files.decoding import srgb_transform
 from meanshift_cli.raster import Array, Pixels, plain
 
-MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, CMYK, YCBCR = 0, 1, 2, 3, 5, 6
+MIN_IS_WHITE, RGB, PALETTE, CMYK, YCBCR = 0, 2, 3, 5, 6
+CIELAB, ICCLAB = 8, 9
 PREMULTIPLIED, ALPHA = 1, 2
-JPEG = (6, 7, 33007, 34892)
+LUMA, NODATA = 529, 42113
+JPEG, JPEG2000 = (6, 7, 33007, 34892), (33003, 33004, 33005, 34712)
 
 
 def can_interpret(key: Any) -> bool:
     """Tell whether tifffile and `interpret` together handle this page's color encoding."""
     if key.photometric == YCBCR:
-        return key.compression in JPEG and key.planarconfig == 1
-    return key.photometric not in (8, 9, 10)  # The three kinds of L*a*b*.
+        return _decoded_as_rgb(key) or not key.is_subsampled
+    return bool(key.photometric != 10)  # The L*a*b* of color fax.
+
+
+def nodata_value(key: Any) -> float:
+    """Return the value that marks no-data, or NaN if the page names none."""
+    try:
+        value = float(str(key.tags.valueof(NODATA)).replace(",", "."))
+    except ValueError:
+        return math.nan
+    if key.dtype.kind == "f":  # The type's extreme is often written with too few digits.
+        extreme = math.copysign(float(np.finfo(key.dtype).max), value)
+        return extreme if math.isclose(value, extreme, rel_tol=1e-5) else value
+    return value
 
 
 def interpret(key: Any, samples: Array) -> Pixels:
@@ -36,12 +52,55 @@ def interpret(key: Any, samples: Array) -> Pixels:
         return Pixels(colors.astype(np.uint8)[samples[..., 0].astype(np.intp)], valid)
     if kind == MIN_IS_WHITE:
         samples = ~samples if samples.dtype.kind in "bi" else white - samples
+    elif (profiled := _apply_profile(key, samples)) is not None:
+        samples = profiled
     elif kind == CMYK and samples.shape[2] == 4:
         light = 1 - samples / white
         samples = _like(samples, light[..., :3] * light[..., 3:] * white)
+    elif kind == YCBCR and samples.shape[2] == 3 and not _decoded_as_rgb(key):
+        samples = _like(samples, _from_ycbcr(key, samples, white))
+    elif kind in (CIELAB, ICCLAB) and samples.shape[2] == 3 and samples.dtype.kind == "u":
+        samples = _like(samples, _from_lab(samples, white, signed=kind == CIELAB))
     if samples.dtype == np.uint8 and white < 255:
         samples = _like(samples, samples * (255 / (2.0 ** np.array(key.bitspersample) - 1)))
     return Pixels(plain(samples), valid)
+
+
+def _decoded_as_rgb(key: Any) -> bool:
+    return key.compression in (*JPEG, *JPEG2000) and key.planarconfig == 1
+
+
+def _apply_profile(key: Any, samples: Array) -> Array | None:
+    """Convert 8-bit color to sRGB, if the page has a profile of another space."""
+    mode = {(RGB, 3): "RGB", (CMYK, 4): "CMYK"}.get((key.photometric, samples.shape[2]))
+    if _decoded_as_rgb(key) and (key.photometric, samples.shape[2]) == (YCBCR, 3):
+        mode = "RGB"
+    profile = mode and key.bitspersample == 8 and samples.dtype == np.uint8 and key.iccprofile
+    if not (mode and profile and (transform := srgb_transform(profile, mode))):
+        return None
+    from PIL import Image
+
+    stored = Image.frombytes(mode, (samples.shape[1], samples.shape[0]), samples.tobytes())
+    return np.asarray(transform.apply(stored))
+
+
+def _from_ycbcr(key: Any, samples: Array, white: float) -> Array:
+    weights = np.reshape(key.tags.valueof(LUMA, (299, 1000, 587, 1000, 114, 1000)), (3, 2))
+    r, g, b = weights[:, 0] / weights[:, 1]
+    y, cb, cr = np.moveaxis(samples - np.array([0, 1, 1]) * (white + 1) / 2, 2, 0)
+    red, blue = y + cr * (2 - 2 * r), y + cb * (2 - 2 * b)
+    return np.dstack([red, (y - r * red - b * blue) / g, blue]).clip(0, white)
+
+
+def _from_lab(samples: Array, white: float, signed: bool) -> Array:
+    """Undo TIFF's L*a*b*, whose white is D50, through the profile that Little CMS has for it."""
+    from imagecodecs import cms_profile, cms_transform
+
+    chroma = (samples[..., 1:] * (256 / (white + 1)) + 128 * signed) % 256 - 128
+    lab = np.dstack([samples[..., 0] * (100 / white), chroma])
+    spaces: dict[str, Any] = {"colorspace": "lab", "outcolorspace": "rgb"}
+    rgb = cms_transform(lab, cms_profile("lab4"), cms_profile("srgb"), **spaces)
+    return np.asarray(rgb).clip(0, 1) * white
 
 
 def _like(samples: Array, values: Array) -> Array:

@@ -9,9 +9,11 @@ import numpy as np
 
 from meanshift_cli.errors import MeanshiftError, explain
 from meanshift_cli.files.decoding import check_size
+from meanshift_cli.files.tiff_colors import JPEG, nodata_value
 from meanshift_cli.params.limits import MAX_DECODED_PIXELS, MAX_PIXELS
 from meanshift_cli.raster import Array, Box
 
+LERC = 34887
 CACHE_BYTES = 192 * 2**20  # Neighboring windows share segments, and a strip spans the image.
 
 
@@ -75,11 +77,7 @@ class Windows:
             data = self.file.filehandle.read(page.databytecounts[index]) or None
             decode = key.decode
         with explain("cannot read the image"):
-            decoded, _, shape = decode(
-                data, index, jpegtables=page.jpegtables, jpegheader=key.jpegheader
-            )
-        # A sparse file leaves out the segments that hold only no-data.
-        segment: Array = (np.full(shape, key.nodata, key.dtype) if decoded is None else decoded)[0]
+            segment = _decode(page, decode, data, index)
         with self._lock:
             if name not in self._cache:
                 self._cache[name] = segment
@@ -87,6 +85,25 @@ class Windows:
             while self._held > CACHE_BYTES and len(self._cache) > key.shaped[0]:
                 self._held -= self._cache.popitem(last=False)[1].nbytes
         return segment
+
+
+def _decode(page: Any, decode: Any, data: bytes | None, index: int) -> Array:
+    """Return one segment by (row, column, sample), where tifffile alone would fail or lose gaps."""
+    key = page.keyframe
+    if data and key.compression in JPEG and key.shaped[0] > 1:  # Each plane is a gray JPEG.
+        from imagecodecs import jpeg_decode
+
+        return np.atleast_3d(jpeg_decode(data, tables=page.jpegtables))
+    decoded, _, shape = decode(data, index, jpegtables=page.jpegtables, jpegheader=key.jpegheader)
+    if decoded is None:  # A sparse file leaves out the segments that hold only no-data.
+        named = key.dtype.kind == "f" and "GDAL_NODATA" in key.tags
+        return np.full(shape[1:], nodata_value(key) if named else key.nodata, key.dtype)
+    if data and key.compression == LERC and key.dtype.kind == "f":  # NaN is kept as a mask.
+        from imagecodecs import lerc_decode
+
+        if (valid := lerc_decode(data, masks=True)[1]) is not None:
+            return np.where(np.reshape(valid, (*decoded.shape[1:3], -1)), decoded[0], np.nan)
+    return np.asarray(decoded[0])
 
 
 def _segment_shape(key: Any) -> tuple[int, int]:

@@ -1,3 +1,4 @@
+import json
 import struct
 import zlib
 from pathlib import Path
@@ -8,7 +9,7 @@ import pillow_heif
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from support import halves, meanshift, photo, save
 
 from meanshift_cli.files.images import open_pages, open_picture
@@ -63,12 +64,13 @@ def test_heic_is_read():
     assert np.abs(values("a.heic").astype(int) - RGB).mean() < 6
 
 
-def test_an_embedded_profile_is_applied():
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_an_embedded_profile_is_applied(suffix):
     primaries = [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1]
     linear = imagecodecs.cms_profile(
         "rgb", whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=1
     )
-    path = save("a.png", np.full((4, 4, 3), 55, np.uint8), icc_profile=linear)
+    path = save(f"a.{suffix}", np.full((4, 4, 3), 55, np.uint8), icc_profile=linear)
     assert_allclose(values(path), 128, atol=2)
 
 
@@ -195,6 +197,131 @@ def test_npy_has_bands_last_and_is_never_unpickled():
     assert meanshift("segment", "b.npy").status == 1
 
 
+def gdal(name, array, mask=None, **options):
+    rasterio = pytest.importorskip("rasterio")
+    bands = np.moveaxis(np.atleast_3d(array), 2, 0)
+    shape = dict(zip(("count", "height", "width"), bands.shape, strict=True))
+    place = rasterio.Affine(10, 0, 5000, 0, -10, 9000)
+    with rasterio.open(name, "w", dtype=array.dtype, transform=place, **shape, **options) as file:
+        file.write(bands)
+        if mask is not None:
+            with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
+                file.write_mask(mask)
+    return name
+
+
+@pytest.mark.parametrize("suffix", ["png", "webp"])
+def test_broken_exif_is_ignored(suffix):
+    assert_array_equal(values(save(f"a.{suffix}", RGB, exif=b"Exif\0\0junk", lossless=True)), RGB)
+
+
+def test_a_png_may_hold_megabytes_of_text():
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("history", "x" * 2**21, zip=True)
+    assert_array_equal(values(save("a.png", RGB, pnginfo=notes)), RGB)
+
+
+def test_a_deep_animation_keeps_every_bit():
+    frames = np.stack([RGB, RGB // 2]).astype(np.uint16)
+    found = pages(raw("a.png", imagecodecs.apng_encode(frames)))
+    assert_array_equal([page.values for page in found], frames)
+
+
+def test_a_color_pfm_is_stored_bottom_up():
+    light = (RGB / 255).astype("<f4")
+    assert_array_equal(values(raw("a.pfm", b"PF\n50 36\n-1.0\n" + light[::-1].tobytes())), light)
+
+
+def test_jpeg_2000_components_are_bands_unless_defined_as_alpha():
+    for count in (4, 6):
+        bands = np.dstack([RGB, RGB])[..., :count]
+        path = gdal("a.jp2", bands.astype(np.uint16), reversible=True, quality=100)
+        assert_array_equal(values(path), bands)
+    (page,) = pages(save("b.jp2", np.dstack([RGB, GRAY * (GRAY > 99)])))
+    assert_array_equal(page.valid, GRAY > 99)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("model", ["ycbcr", "cielab", "icclab"])
+def test_luminance_models_give_the_colors_of_the_rgb_copy(model, dtype):
+    Image.fromarray(RGB).convert("YCbCr" if model == "ycbcr" else "LAB").save("eight.tif")
+    stored = tifffile.imread("eight.tif") ^ np.uint8([0, 128, 128]) * (model == "icclab")
+    gain = 256 if dtype == np.uint16 else 1
+    planes = np.moveaxis(stored.astype(dtype) * gain, 2, 0)
+    path = tiff(planes, photometric=model, planarconfig="separate", subsampling=(1, 1))
+    assert np.abs(values(path) / gain - RGB).mean() < 2
+
+
+def test_a_planar_jpeg_tiff_is_rgb():
+    path = gdal("a.tif", RGB, compress="jpeg", interleave="band", jpeg_quality=100)
+    assert np.abs(values(path).astype(int) - RGB).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("-3.40282e+38", np.finfo("f4").min), ("-1.#QNAN", np.nan), ("", np.nan)]
+)
+def test_a_nodata_tag_may_be_rounded_or_no_number(text, value):
+    path = tiff(halves(value, 5, np.float32), extratags=[(42113, "s", 0, text, False)])
+    with open_picture(path, 100) as (raster, _):
+        assert_array_equal(raster.read(raster.box).valid, halves(False, True))
+
+
+@pytest.mark.parametrize(
+    ("value", "options"),
+    [(float(np.finfo("f4").min), {"sparse_ok": True}), (np.nan, {"compress": "lerc"})],
+)
+def test_gaps_that_a_tiff_does_not_store_are_no_data(value, options):
+    image = halves(value, 5, np.float32, (16, 40))
+    path = gdal("a.tif", image, nodata=value, tiled=True, blockxsize=16, blockysize=16, **options)
+    assert_array_equal(values(path), image)
+
+
+def test_a_mask_file_beside_the_image_is_applied():
+    (page,) = pages(gdal("a.tif", RGB, mask=GRAY > 99))
+    assert Path("a.tif.msk").exists()
+    assert_array_equal(page.valid, GRAY > 99)
+
+
+@pytest.mark.parametrize(("name", "world"), [("a.tif", "a.tfw"), ("a.JPG", "a.JGW")])
+def test_a_world_file_places_the_labels(name, world):
+    rasterio = pytest.importorskip("rasterio")
+    raw(world, b"10\n1\n2\n-10\n5000\n9000\n")
+    assert meanshift("segment", save(name, RGB)).status == 0
+    with rasterio.open(name) as image, rasterio.open("meanshift-out/a.labels.tif") as labels:
+        assert labels.transform == image.transform != rasterio.Affine.identity()
+
+
+@pytest.mark.parametrize("crs", ['LOCAL_CS["site",UNIT["metre",1]]', "IAU_2015:49910"])
+def test_polygons_with_no_place_on_earth_keep_their_map_units(crs):
+    assert meanshift("segment", gdal("a.tif", GRAY * 0, crs=crs), "--write", "polygons").status == 0
+    (region,) = json.loads(Path("meanshift-out/a.regions.geojson").read_text())["features"]
+    assert [5000, 9000] in region["geometry"]["coordinates"][0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"volumetric": True, "tile": (2, 16, 16), "metadata": None}, {"truncate": True}]
+)
+def test_planes_that_share_a_page_are_pages_like_any_other(options):
+    stack = np.stack([GRAY // (n + 1) for n in range(5)])
+    found = pages(tiff(255 - stack, photometric="miniswhite", **options))
+    assert_array_equal([page.values[..., 0] for page in found], stack)
+
+
+@pytest.mark.parametrize("metadata", [None, {"Name": "macro image"}])
+def test_untagged_levels_and_named_previews_are_not_pages(metadata):
+    with tifffile.TiffWriter("a.tif", ome=bool(metadata)) as file:
+        file.write(RGB, tile=(16, 16), metadata=metadata and {})
+        for step in (2, 4):
+            file.write(RGB[::step, ::step], tile=(16, 16), metadata=metadata)
+    assert_array_equal(values("a.tif"), RGB)
+
+
+def test_ome_planes_that_are_not_there_are_not_black_pages():
+    tiff(np.stack([GRAY] * 2), ome=True, metadata={"axes": "ZYX"})
+    tifffile.tiffcomment("a.tif", tifffile.tiffcomment("a.tif").replace('SizeZ="2"', 'SizeZ="5"'))
+    assert len(pages("a.tif")) == 2
+
+
 def refusal(path):
     ran = meanshift("segment", path)
     assert ran.status == 1
@@ -204,7 +331,9 @@ def refusal(path):
     return ran.err
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "gif", "bmp", "ppm", "avif"])
+@pytest.mark.parametrize(
+    "suffix", ["jpg", "png", "tif", "webp", "gif", "bmp", "ppm", "avif", "jp2"]
+)
 @pytest.mark.parametrize("share", [0.02, 0.6, 0.95])
 def test_a_truncated_file_is_refused(suffix, share):
     data = Path(save(f"a.{suffix}", photo())).read_bytes()
