@@ -3,42 +3,30 @@
 DATA is a folder with a large photo under `photos/`. Without it, the sample images are tiled.
 """
 
-import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from skimage import data
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.datasets import load_digits
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
+from timing import large_photos, meanshift, timed
 
-ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT))
-
-from meanshift_cli import infokmeans  # noqa: E402
-from meanshift_cli.core import parallel  # noqa: E402
-from meanshift_cli.core.kmeans.fit import refine  # noqa: E402
-from meanshift_cli.core.kmeans.lloyd import lloyd  # noqa: E402
-from meanshift_cli.core.kmeans.models import MODELS  # noqa: E402
+from meanshift_cli import infokmeans
+from meanshift_cli.core import parallel
+from meanshift_cli.core.kmeans.fit import refine
+from meanshift_cli.core.kmeans.lloyd import lloyd
+from meanshift_cli.core.kmeans.models import MODELS
 
 ROWS, BINS, K = 500_000, 33, 256
 PEER_STEPS = 100  # Its later steps change its loss by far less than the 0.5% in question.
-PHOTO = 2738, 1826  # Five megapixels.
-
-
-def timed(function: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
-    result = function()
-    return time.perf_counter() - began, result
 
 
 def show(measure: str, ours: str, peer: str, target: str) -> None:
@@ -123,43 +111,21 @@ def large_table() -> None:
     )
 
 
-def large_photo(folder: Path | None) -> None:
-    if photos := sorted(folder.glob("photos/*.jpg")) if folder else []:
-        photo = Image.open(photos[0]).convert("RGB").resize(PHOTO)
-    else:
-        tile = np.asarray(Image.open(ROOT / "sample_images/coffee.jpg"))
-        photo = Image.fromarray(np.tile(tile, (5, 5, 1))[: PHOTO[1], : PHOTO[0]])
+def large_photo(folder: str | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        photo.save(path := f"{scratch}/photo.jpg", quality=92)
-
-        def best(*arguments: str) -> str:
-            line = [
-                sys.executable,
-                "-m",
-                "meanshift_cli",
-                *arguments,
-                path,
-                "-o",
-                scratch,
-                "-q",
-                "--force",
-            ]
-            runs = [timed(lambda: subprocess.run(line, check=True, cwd=ROOT))[0] for _ in range(2)]
-            return f"{min(runs):.2f}"
-
-        show(
-            "5-megapixel photo, seconds (peer: segment)",
-            best("infokmeans", "-k", "5"),
-            best("segment"),
-            "<= 2x",
+        photo = large_photos(folder, Path(scratch))[0]
+        ours, peer = (
+            f"{meanshift(*command, photo, '-o', scratch, repeats=3).seconds:.2f}"
+            for command in (["infokmeans", "-k", 5], ["segment"])
         )
+        show("5-megapixel photo, seconds (peer: segment)", ours, peer, "<= 2x")
 
 
 def main() -> None:
     show(f"infokmeans, {parallel.available_cores()} cores", "ours", "peer", "target")
     quality()
     large_table()
-    large_photo(Path(sys.argv[1]) if sys.argv[1:] else None)
+    large_photo(sys.argv[1] if sys.argv[1:] else None)
 
 
 if __name__ == "__main__":

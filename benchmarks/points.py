@@ -1,14 +1,11 @@
 """Measure `modes` beside scikit-learn and mlpack: python benchmarks/points.py [DATA_FOLDER]
 
-The folder holds the benchmark sets of Fränti and others as NAME.csv, with columns x, y and label.
+The folder holds the benchmark sets of Fränti and others as points/NAME.csv (x, y, label).
 Without it, a generated set of the same size stands in for s1. Every tool may use every core.
 """
 
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,16 +14,12 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import MeanShift
 from sklearn.metrics import adjusted_rand_score
+from timing import meanshift, timed
 
 from meanshift_cli import modes
 from meanshift_cli.core.parallel import available_cores
 
 LEAST_ARI = dict.fromkeys(["s1", "r15", "d31", "aggregation", "unbalance"], 0.93) | {"flame": 0.85}
-# Started from a small process, because a child's peak memory counts that of its parent at the fork.
-PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak * (1 if sys.platform == "darwin" else 1024))"""
 
 
 def blobs(rows: int, dims: int) -> tuple[np.ndarray, np.ndarray]:
@@ -36,16 +29,6 @@ def blobs(rows: int, dims: int) -> tuple[np.ndarray, np.ndarray]:
     centers = 8 * np.stack(nodes, axis=1) + rng.uniform(-1, 1, (15, dims))
     labels = rng.integers(0, 15, rows)
     return centers[labels] + rng.normal(size=(rows, dims)), labels
-
-
-def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    """Return the best time in seconds, and the result."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - began)
-    return min(times), result
 
 
 def show(what: str, ours: str, peer: str, target: str, met: bool) -> None:
@@ -81,8 +64,7 @@ def peak_megabytes(rows: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         table = f"{folder}/points.csv"
         np.savetxt(table, blobs(rows, 2)[0], "%.5f", ",", header="x,y", comments="")
-        command = [sys.executable, "-m", "meanshift_cli", "modes", table, "-o", folder, "-q"]
-        return int(subprocess.check_output([sys.executable, "-c", PEAK, *command])) / 1e6
+        return meanshift("modes", table, "-o", folder).megabytes
 
 
 def main(folder: str | None = None) -> None:
@@ -90,7 +72,8 @@ def main(folder: str | None = None) -> None:
     sets = {"5,000 generated": blobs(5000, 2)}
     if folder:
         tables = {
-            n: np.loadtxt(Path(folder, f"{n}.csv"), delimiter=",", skiprows=1) for n in LEAST_ARI
+            n: np.loadtxt(Path(folder, f"points/{n}.csv"), delimiter=",", skiprows=1)
+            for n in LEAST_ARI
         }
         sets = {name: (table[:, :2].copy(), table[:, 2]) for name, table in tables.items()}
     for name, (points, truth) in sets.items():

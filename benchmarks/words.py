@@ -8,26 +8,19 @@ Both sides run on one core, from the image files to the bags.
 
 import io
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-sys.path.insert(0, ROOT := str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
 from PIL import Image
+from timing import SAMPLES, meanshift, process, timed
 
 WORDS = 256
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def sift_bags(paths: Sequence[Path]) -> Any:
@@ -47,27 +40,6 @@ def sift_bags(paths: Sequence[Path]) -> Any:
     model = MiniBatchKMeans(WORDS, n_init=1, random_state=0).fit(sample)
     counts = np.array([np.bincount(model.predict(rows), minlength=WORDS) for rows in described])
     return counts / counts.sum(axis=1, keepdims=True)
-
-
-def command(*arguments: object) -> list[str]:
-    """Spell a quiet run on one thread."""
-    return [sys.executable, "-m", "meanshift_cli", *map(str, arguments), "-j1", "-q", "--force"]
-
-
-def seconds(work: Callable[[], object], runs: int = 1) -> float:
-    """Return the least time of several runs."""
-    times = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def peak_megabytes(*arguments: object) -> float:
-    """Return the peak memory of a command, whose parent is small so that it inherits none."""
-    line = [sys.executable, "-c", PEAK, *command(*arguments)]
-    return int(subprocess.check_output(line, cwd=ROOT)) / 1024
 
 
 def accuracy(bags: Any, classes: Sequence[str]) -> float:
@@ -107,22 +79,20 @@ def compare_bags(scenes: Path, paths: list[Path], out: Path) -> None:
     from meanshift_cli.core.words.groups import group_bags
     from meanshift_cli.jobs.bag import load_bags
 
-    line, classes = command("bag", scenes, "-o", out), [path.parent.name for path in paths]
-    cold = seconds(lambda: subprocess.run(line, cwd=ROOT, check=True), 5)
-    warm = seconds(lambda: run(line[3:]), 4)
-    peer_line = [sys.executable, __file__, "--peer", str(scenes)]
-    peer_cold = seconds(lambda: subprocess.run(peer_line, check=True))
+    line, classes = ["bag", str(scenes), "-o", str(out)], [path.parent.name for path in paths]
+    cold = meanshift(*line, cores=1, repeats=5).seconds
+    warm = timed(lambda: run([*line, "-j1", "-q", "--force"]), 4)[0]
+    peer_cold = process(sys.executable, __file__, "--peer", scenes, cores=1).seconds
     sift_bags(paths[::20])
-    found: list[Any] = []
-    peer_warm = seconds(lambda: found.append(sift_bags(paths)))
+    peer_warm, sift = timed(lambda: sift_bags(paths))
     for what, ours, peer in ("a whole process", cold, peer_cold), ("imported", warm, peer_warm):
         ratio = f"{peer / ours:.1f}x; target 8x"
         show(f"{len(paths)} images to bags, {what}", f"{ours:.2f} s", f"{peer:.2f} s", ratio)
     bags = load_bags(out / "bags.npz")[0].bags
-    scores = (f"{accuracy(rows, classes):.3f}" for rows in (bags, found[0]))
+    scores = (f"{accuracy(rows, classes):.3f}" for rows in (bags, sift))
     show("linear SVM accuracy", *scores, "target: peer + 0.04")
     k = len(set(classes))
-    theirs = KMeans(k, n_init=10, random_state=0).fit_predict(np.sqrt(found[0]))
+    theirs = KMeans(k, n_init=10, random_state=0).fit_predict(np.sqrt(sift))
     scores = (f"{nmi(classes, labels):.3f}" for labels in (group_bags(bags, k, 0).labels, theirs))
     show(f"NMI of {k} groups", *scores, "target 0.48")
 
@@ -142,7 +112,7 @@ def measure_search(paths: list[Path], out: Path) -> None:
         show(f"original first: {kind}", f"{np.mean(hits):.1%}", "", "target 98%")
     a, b = np.random.default_rng(0).integers(len(paths), size=(2, 100_000))
     index = Index((bags.bags[a] + bags.bags[b]) / 2, bags.layouts[a] // 2 + bags.layouts[b] // 2)
-    took = seconds(lambda: index.rank(bags.bags[:16], bags.layouts[0], 10), 5)
+    took, _ = timed(lambda: index.rank(bags.bags[:16], bags.layouts[0], 10), 5)
     show("ranking 100,000 images", f"{took * 1000:.1f} ms", "", "target 50 ms")
 
 
@@ -152,14 +122,14 @@ def measure_memory(scenes: Path, paths: list[Path], scratch: Path) -> None:
         (folder := scratch / f"times{times}").mkdir()
         for number in range(times):
             (folder / str(number)).symlink_to(scenes)
-        peak = peak_megabytes("bag", folder, "-o", scratch / "many")
+        peak = meanshift("bag", folder, "-o", scratch / "many").megabytes
         show(f"memory, {times * len(paths):,} images", f"{peak:.0f} MB", "", "target: flat")
     for name in ("coffee", "rocket"):
-        photo = Image.open(Path(ROOT, "sample_images", f"{name}.jpg"))
+        photo = Image.open(SAMPLES / f"{name}.jpg")
         photo.resize((1500, 1000)).save(scratch / f"{name}.png")
     photos = scratch / "coffee.png", scratch / "rocket.png"
     flags = "--support", "random", "--window", 500, "-o", scratch / "slides"
-    peak = peak_megabytes("patches", *photos, *flags)
+    peak = meanshift("patches", *photos, *flags).megabytes
     show("memory, 128 windows of 500x500", f"{peak:.0f} MB", "", "target 2,000 MB")
 
 
@@ -169,7 +139,8 @@ def main() -> None:
         sift_bags(sorted(Path(sys.argv[2]).glob("*/*.jpg")))
         return
     if len(sys.argv) != 2:
-        sys.exit(__doc__)
+        print("\nThe words table needs a data folder that holds scene15.")
+        return
     scenes = Path(sys.argv[1], "scene15").resolve()
     paths = sorted(scenes.glob("*/*.jpg"))
     show("", "meanshift", "dense SIFT")

@@ -73,6 +73,7 @@ class Raster:
     dtype: np.dtype[Any]
     color: bool = False
     position: MapPosition | None = None
+    nodata: float | None = None  # The value that the file itself declares, if any.
 
     @property
     def box(self) -> Box:
@@ -127,7 +128,10 @@ class Selection(Raster):
         if mask and mask.shape != source.shape:
             sizes = ["{1} x {0}".format(*raster.shape) for raster in (mask, source)]
             raise MeanshiftError("the mask is {} pixels, but the image is {}".format(*sizes))
-        self.source, self.nodata, self.mask = source, nodata, mask
+        self.source, self.mask = source, mask
+        self.nodata = source.nodata if nodata is None else nodata
+        # The source has already left out its own value, but only where all its bands have it.
+        self.blank = self.nodata if bands or nodata is not None else None
         self.chosen = [band - 1 for band in bands] if bands else None
         self.shape, self.dtype, self.position = source.shape, source.dtype, source.position
         self.bands, self.color = len(bands or ()) or source.bands, source.color and not bands
@@ -136,10 +140,10 @@ class Selection(Raster):
 
     def read(self, box: Box) -> Pixels:
         values, valid = self.source.read(box)
-        if self.nodata is not None:
-            valid = both(valid, has_data(values, self.nodata))
         if self.chosen:
             values = values[..., self.chosen]
+        if self.blank is not None:
+            valid = both(valid, has_data(values, self.blank))
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             valid = both(valid, np.asarray(finite.all(axis=2)))
         if self.mask:

@@ -16,6 +16,7 @@ from meanshift_cli.cli.signature import as_command
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
 
 COMMANDS = ("segment", "infokmeans", "modes", "patches", "bag", "search")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def build(names: tuple[str, ...]) -> click.Command:
@@ -48,11 +49,21 @@ def run(arguments: list[str]) -> int:
         return 2 if isinstance(error, UsageError) else 1
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc reuse freed arrays. Faulting fresh pages in for each image costs a tenth more."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
+
+
 def main() -> None:
     """Run the process: set up for a quick start, and leave without waiting for idle threads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We bring our own threads.
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
+    _keep_freed_memory()
     gc.set_threshold(100_000)  # Imports create many objects and no garbage.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from meanshift_cli.cli import options
 from meanshift_cli.cli.options import examples, split
-from meanshift_cli.cli.report import plural, report
+from meanshift_cli.cli.report import listed, plural, report
 from meanshift_cli.cli.signature import Option
 from meanshift_cli.params.infokmeans import DEFAULT, InfokmeansFiles, InfokmeansParams
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
@@ -16,7 +16,6 @@ EXAMPLES = examples(
     "infokmeans points.csv -k 3 --model gaussian --columns x,y",
     "infokmeans out/bags.npz -k 15",
 )
-NAMED_COLUMNS = 6
 
 
 def infokmeans(
@@ -70,15 +69,14 @@ def infokmeans(
 
 def _found(totals: Counter[str], last: dict[str, Any]) -> str:
     doubt = " (not counts or shares: try --model gaussian)" * bool(totals["doubtful_model"])
-    if totals["rows"] != last.get("rows", 0) or (totals["rows"] and totals["pages"]):
+    if totals["rows"] and totals["inputs"] > 1:
         kinds = " and the images" * bool(totals["pages"])
         return f"clustered {plural(totals['rows'], 'row')}{kinds}{doubt}"
     text = plural(last["clusters"], "cluster")
     if "rows" in last:
         text += f" of {plural(last['rows'], 'row')} by {plural(len(last['columns']), 'column')}"
         if left_out := last["left_out"]:
-            more = ", ..." * (len(left_out) > NAMED_COLUMNS)
-            text += f" (not {', '.join(left_out[:NAMED_COLUMNS])}{more})"
+            text += f" (left out: {listed(left_out)})"
         text += f", {last['model']} model{doubt}"
     if "loss" in last:
         text += f", loss {last['loss']:.4g}"

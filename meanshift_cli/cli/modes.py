@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from meanshift_cli.cli import options
 from meanshift_cli.cli.options import examples, split
-from meanshift_cli.cli.report import plural, report
+from meanshift_cli.cli.report import listed, plural, report
 from meanshift_cli.cli.signature import Option
 from meanshift_cli.params.modes import ModesParams
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
@@ -15,7 +15,6 @@ EXAMPLES = examples(
     "modes points.csv --columns x,y --plot --trace 17",
     "modes features.npy --bandwidth 2.5 --min-size 20",
 )
-NAMED_COLUMNS = 6
 
 
 def modes(
@@ -51,13 +50,12 @@ def modes(
 
 
 def _found(totals: Counter[str], last: dict[str, Any]) -> str:
-    text = f"{plural(totals['clusters'], 'cluster')} of {plural(totals['points'], 'point')}"
-    if totals["points"] != last["points"]:
+    text = f"{plural(totals['clusters'], 'cluster')} of {plural(totals['rows'], 'row')}"
+    if totals["inputs"] > 1:
         return text
     notes = [f"bandwidth {last['bandwidth']:.10g}", f"min size {last['min_size']:,}"]
     titles = {"columns": "columns", "left_out": "left out", "narrow": "too narrow to count"}
     for key, title in titles.items():
         if names := last[key]:
-            more = f" and {len(names) - NAMED_COLUMNS:,} more" * (len(names) > NAMED_COLUMNS)
-            notes.append(f"{title}: {', '.join(names[:NAMED_COLUMNS])}{more}")
+            notes.append(f"{title}: {listed(names)}")
     return f"{text} ({'; '.join(notes)})"

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from meanshift_cli.jobs.batch import Outcome
 
 STARTED = time.perf_counter()
-NAMED_FAILURES = 5
+NAMED = 6
 
 
 def say(text: str, stream: Any = None) -> None:
@@ -33,6 +33,12 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def listed(names: Sequence[str]) -> str:
+    """Write the first few of some names."""
+    more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+    return ", ".join(names[:NAMED]) + more
+
+
 def report(
     outcomes: Iterable["Outcome"],
     output: str,
@@ -43,8 +49,8 @@ def report(
 ) -> None:
     """Run a job, print what becomes of each input, and exit with status 1 if any failed.
 
-    `found` words what was found, from the totals of all whole-number counts and from the last
-    input's own counts.
+    `found` words what was found, from the totals of all whole-number counts, `inputs` among
+    them, and from the last input's own counts.
     """
     from meanshift_cli.cli.bar import progress_bar
 
@@ -63,12 +69,13 @@ def report(
                     say(f"meanshift: {outcome.input}: {outcome.error}")
             else:
                 last = outcome
+                totals["inputs"] += 1
                 totals.update({k: v for k, v in outcome.counts.items() if isinstance(v, int)})
             if as_json:
                 with clear():
                     say(json.dumps(_as_object(outcome, output)), sys.stdout)
     if last and not quiet:
-        good = statuses["ok"] + statuses["skipped"]
+        good = totals["inputs"]
         subject = last.input if good == 1 else plural(good, noun)
         line = f"{subject}: {found(totals, last.counts)} in {time.perf_counter() - STARTED:.2f} s"
         if statuses["skipped"]:
@@ -78,8 +85,7 @@ def report(
         names = last.outputs if few else [""]
         say("Results: " + ", ".join(os.path.join(output, name) for name in names))
     if failed and statuses.total() > 1 and not quiet:
-        more = ", ..." * (len(failed) > NAMED_FAILURES)
-        say(f"{len(failed):,} failed: {', '.join(failed[:NAMED_FAILURES])}{more}")
+        say(f"{len(failed):,} failed: {listed(failed)}")
     if failed:
         raise click.exceptions.Exit(1)
 

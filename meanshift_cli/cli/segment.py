@@ -81,9 +81,10 @@ def segment(
 
 def _found(totals: Counter[str], last: dict[str, Any]) -> str:
     text = plural(totals["regions"], "region")
-    if totals["pages"] != last["pages"]:
-        return text
-    if levels := last.get("levels"):
+    levels = last.get("regions_by_level")
+    if totals["inputs"] > 1:
+        return f"{text} at {next(iter(levels))}" if levels else text
+    if levels:
         text = ", ".join(f"{count:,} at {level}" for level, count in levels.items())
         text = f"regions: {text}"
     if last["pages"] > 1:

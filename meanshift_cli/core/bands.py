@@ -113,13 +113,17 @@ def shape_of_size(shape: tuple[int, int], pixels: float) -> tuple[int, int]:
     return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
 
 
+def rescaled(indices: Array, old: int, new: int) -> Array:
+    """Say which of `new` pixels along an axis holds the center of each of some of `old` pixels."""
+    return (2 * indices + 1) * new // (2 * old)
+
+
 def downsize(raster: Raster, shape: tuple[int, int]) -> ArrayRaster:
     """Average the valid pixels down to a (height, width) that is no larger, in the same type."""
     if shape == raster.shape:
         return ArrayRaster(*raster.read(raster.box), color=raster.color)
     rows, columns = (
-        (2 * np.arange(old) + 1) * new // (2 * old)
-        for old, new in zip(raster.shape, shape, strict=True)
+        rescaled(np.arange(old), old, new) for old, new in zip(raster.shape, shape, strict=True)
     )
 
     def bin_block(box: Box) -> tuple[int, int, Array]:

@@ -4,9 +4,13 @@ import contextlib
 import contextvars
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from meanshift_cli.params import check_range
+from meanshift_cli.params.limits import MAX_THREADS
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,6 +34,7 @@ def thread_count() -> int:
 @contextlib.contextmanager
 def threads(count: int | None) -> Iterator[None]:
     """Let `spread` use `count` threads. None keeps an enclosing choice, or takes every core."""
+    check_range("threads", count, 1, MAX_THREADS, whole=True)
     if count is None and _pool.get()[0]:
         yield
         return
@@ -75,7 +80,9 @@ def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
             raise
 
     count = min(helpers, len(todo) - 1)
-    futures = [pool.submit(contextvars.copy_context().run, work) for _ in range(count)]
+    # A cancelled call waits in the pool's queue, so it must not keep the caller's arrays alive.
+    weakly = weakref.proxy(work)
+    futures = [pool.submit(contextvars.copy_context().run, weakly) for _ in range(count)]
     try:
         work()
     finally:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-Array = NDArray[Any]
+from meanshift_cli.raster import Array
+
 THUMBNAIL = 160
 GAP, CAPTION = 6, 16
 PAPER, INK, MISSING = (255, 255, 255), (40, 40, 40), (225, 225, 225)

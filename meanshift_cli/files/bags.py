@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from meanshift_cli.files.saved import damaged, encode_saved, load_saved
-from meanshift_cli.files.vocabulary import Array, check_vocabulary, checked
+from meanshift_cli.files.saved import checked, damaged, encode_saved, load_saved
+from meanshift_cli.files.vocabulary import check_vocabulary
 from meanshift_cli.params.words import LAYOUT_SIDE
+from meanshift_cli.raster import Array
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Write a table as CSV that spreadsheets and scripts read alike."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -58,3 +58,14 @@ def _text(text: str) -> str:
     if "," in text or '"' in text or "\n" in text or "\r" in text:
         return '"' + text.replace('"', '""') + '"'
     return text
+
+
+def kept_apart(columns: dict[str, Any], own: Collection[str]) -> dict[str, Any]:
+    """Keep the user's headings apart from those that are added."""
+    renamed = {}
+    for heading, values in columns.items():
+        name = heading
+        while name in own or (name != heading and name in columns):
+            name = f"input_{name}"
+        renamed[name] = values
+    return renamed

@@ -3,6 +3,7 @@
 import functools
 import io
 import logging
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.raster import Array, ArrayRaster, Pixels
 
-TRANSFORMATION = 34264  # The GeoTIFF tag that holds an affine map.
+TRANSFORMATION, NODATA = 34264, 42113  # The TIFF tags for an affine map and for no-data.
 
 # These log oddities that they have already worked around.
 for _library in ("tifffile", "imagecodecs"):
@@ -19,7 +20,7 @@ for _library in ("tifffile", "imagecodecs"):
 
 def check_size(shape: tuple[int, ...], limit: int, what: str = "") -> None:
     """Refuse an image of (height, width), or a stack of (height, width, pages), past `limit`."""
-    if np.prod(shape, dtype=float) > limit:
+    if math.prod(shape) > limit:
         size = " x ".join(f"{side:,}" for side in (shape[1], shape[0], *shape[2:]))
         raise MeanshiftError(
             f"{size} pixels are over the limit of {limit // 10**6:,} megapixels{what}"

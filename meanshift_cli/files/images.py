@@ -85,11 +85,20 @@ def _open(
         return pages, shape
 
 
+def sidecars(path: str) -> list[str]:
+    """List the files beside an image that are read with it."""
+    return [name for name in (f"{path}.msk", *_world_files(path)) if os.access(name, os.F_OK)]
+
+
+def _world_files(path: str) -> list[str]:
+    stem, suffix = os.path.splitext(path)
+    endings = f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"
+    return [stem + (ending.upper() if suffix.isupper() else ending) for ending in endings]
+
+
 def _world_position(path: str) -> MapPosition | None:
     """Read the world file beside an image: `a.tfw`, `a.tifw` or `a.wld` for `a.tif`."""
-    stem, suffix = os.path.splitext(path)
-    for ending in (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"):
-        world = stem + (ending.upper() if suffix.isupper() else ending)
+    for world in _world_files(path):
         if os.path.isfile(world):
             with explain(f"cannot read {os.path.basename(world)}"), open(world) as file:
                 a, d, b, e, x, y = map(float, file.read().replace(",", ".").split()[:6])

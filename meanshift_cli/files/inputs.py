@@ -42,6 +42,12 @@ def find_inputs(
     return list(unique.values())
 
 
+def without(inputs: list[Input], helpers: Sequence[str]) -> list[Input]:
+    """Drop files that a flag names, such as a mask in the input folder, unless they are all."""
+    paths = {os.path.abspath(path) for path in helpers}
+    return [item for item in inputs if os.path.abspath(item.path) not in paths] or inputs
+
+
 def _holds(folder: str, path: str) -> bool:
     return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder) + os.sep)
 

@@ -20,6 +20,7 @@ ORIENTATION = 0x0112
 JPEG2000_MAGIC = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "JPEG2000", "TIFF")
 ANIMATED = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")  # Elsewhere, later frames are previews.
+JPEGS = ("JPEG", "MPO")
 WHOLE = " for an image that is not a tiled or striped TIFF"
 
 
@@ -41,10 +42,13 @@ def read_photo(path: str, pixels: int | None) -> tuple[list[ArrayRaster], tuple[
             stack = deep if deep.ndim == 4 else [deep]
             pages = [from_channels(values, _orientation(image)) for values in stack[:count]]
             return pages, pages[0].shape
-        if pixels:
+        if pixels and 4 * pixels <= width * height:
             share = math.sqrt(pixels / (width * height))
             image.draft(None, (math.ceil(width * share), math.ceil(height * share)))
-        if image.format == "JPEG" and _orientation(image) in (5, 6, 7, 8):
+        elif (values := _read_plain_jpeg(image, path)) is not None:
+            pages = [from_channels(values, _orientation(image))]
+            return pages, pages[0].shape
+        if image.format in JPEGS and _orientation(image) in (5, 6, 7, 8):
             width, height = height, width
         frames = ImageSequence.Iterator(image) if count > 1 else [image]
         pages = [from_channels(_channels(frame), _orientation(frame)) for frame in frames]
@@ -78,6 +82,23 @@ def _channels(frame: Image.Image) -> Array:
         frame = transform.apply(frame)
     mode = ("L" if frame.mode in ("1", "L", "LA") else "RGB") + "A" * frame.has_transparency_data
     return np.asarray(frame if frame.mode == mode else frame.convert(mode))
+
+
+def _read_plain_jpeg(image: ImageFile, path: str) -> Array | None:
+    """Decode a whole gray or sRGB JPEG straight into an array, in a third of Pillow's time."""
+    profile = image.info.get("icc_profile")
+    if image.format not in JPEGS or image.mode not in ("L", "RGB"):
+        return None
+    if profile and image.mode == "RGB" and srgb_transform(profile, "RGB"):
+        return None
+    from imagecodecs import jpeg8_decode
+
+    data = Path(path).read_bytes()
+    return np.asarray(jpeg8_decode(data)) if _has_end_marker(data) else None
+
+
+def _has_end_marker(jpeg: bytes) -> bool:
+    return jpeg.rfind(b"\xff\xd9") > jpeg.rfind(b"\xff\xda")
 
 
 def _read_deep(image: ImageFile, path: str) -> Array | None:
@@ -133,7 +154,7 @@ def _read_unidentified(path: str) -> ArrayRaster:
     if not head.startswith(b"\xff\xd8\xff"):
         raise MeanshiftError("not an image in a known format, or its header is damaged")
     data = Path(path).read_bytes()
-    if b"\xff\xd9" not in data[data.rfind(b"\xff\xda") :]:
+    if not _has_end_marker(data):
         raise MeanshiftError("the file is truncated")
     from imagecodecs import jpeg8_decode
 

@@ -23,7 +23,7 @@ def fingerprint(paths: Iterable[str], settings: object) -> str:
     digest = hashlib.sha256(repr((__version__, settings)).encode())
     for path in paths:
         state = os.stat(path)
-        digest.update(repr((state.st_size, state.st_mtime_ns, state.st_ctime_ns)).encode())
+        digest.update(repr((state.st_size, state.st_mtime_ns)).encode())
     return digest.hexdigest()[:32]
 
 

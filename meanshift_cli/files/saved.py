@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanshift_cli.errors import MeanshiftError
+from meanshift_cli.raster import Array
 
 VERSION = 1
 HEADER = "meanshift"
@@ -79,3 +80,17 @@ def load_saved(path: Path, kind: str) -> tuple[Entries, Entries]:
         raise MeanshiftError(f"cannot read {path}: {error.strerror or error}") from error
     except _DAMAGE as error:
         raise damaged(path, str(error)) from error
+
+
+def checked(arrays: Entries, name: str, kinds: str, shape: tuple[int | None, ...]) -> Array:
+    """Return an array, if it is finite and has this shape (None is any length) and kind."""
+    array: Array = arrays[name]
+    fits = array.ndim == len(shape) and all(
+        have == want or (want is None and have > 0)
+        for have, want in zip(array.shape, shape, strict=True)
+    )
+    if not fits or (array.dtype.kind not in kinds and array.dtype.char not in kinds):
+        raise damaged(arrays.path, f"{name!r} has the wrong shape or type")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise damaged(arrays.path, f"{name!r} is not finite")
+    return array

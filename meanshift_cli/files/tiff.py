@@ -31,7 +31,7 @@ class TiffRaster(Raster):
             windows.check(page)
         self.shape = self.key.imagelength, self.key.imagewidth
         self.position = _map_position(self.key.tags)
-        self.nodata = nodata_value(self.key)
+        self.nodata = None if math.isnan(value := nodata_value(self.key)) else value
         blank = np.zeros((1, 1, self.key.samplesperpixel), self.key.dtype)
         sample = interpret(self.key, blank).values
         self.bands, self.dtype = sample.shape[2] * len(pages), sample.dtype
@@ -43,7 +43,7 @@ class TiffRaster(Raster):
         values, valid = channels[0]
         if len(channels) > 1:
             values = np.concatenate([channel.values for channel in channels], axis=2)
-        if not math.isnan(self.nodata):
+        if self.nodata is not None:
             kept = [has_data(part[..., : self.bands], self.nodata) for part in stored]
             valid = both(valid, np.logical_or.reduce(kept))
         if self.mask is not None:

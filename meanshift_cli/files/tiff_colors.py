@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from meanshift_cli.files.decoding import srgb_transform
+from meanshift_cli.files.decoding import NODATA, srgb_transform
 from meanshift_cli.raster import Array, Pixels, plain
 
 MIN_IS_WHITE, RGB, PALETTE, CMYK, YCBCR = 0, 2, 3, 5, 6
 CIELAB, ICCLAB = 8, 9
 PREMULTIPLIED, ALPHA = 1, 2
-LUMA, NODATA = 529, 42113
+LUMA = 529
 JPEG, JPEG2000 = (6, 7, 33007, 34892), (33003, 33004, 33005, 34712)
 
 

@@ -5,15 +5,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from meanshift_cli.errors import UsageError
-from meanshift_cli.files.saved import Entries, damaged, encode_saved, load_saved
+from meanshift_cli.files.saved import Entries, checked, damaged, encode_saved, load_saved
 from meanshift_cli.params import check_range
 from meanshift_cli.params.words import BagParams, descriptor_length
-
-Array = NDArray[Any]
+from meanshift_cli.raster import Array
 
 
 def encode_vocabulary(settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
@@ -41,20 +37,6 @@ def check_vocabulary(settings: Entries, arrays: Entries) -> None:
     for number, (below, count) in enumerate(pairwise(counts), 2):
         _check_labels(arrays, f"level{number}_labels", (below,), count)
         checked(arrays, f"level{number}_shares", "f", (below,))
-
-
-def checked(arrays: Entries, name: str, kinds: str, shape: tuple[int | None, ...]) -> Array:
-    """Return an array, if it is finite and has this shape (None is any length) and kind."""
-    array: Array = arrays[name]
-    fits = array.ndim == len(shape) and all(
-        have == want or (want is None and have > 0)
-        for have, want in zip(array.shape, shape, strict=True)
-    )
-    if not fits or (array.dtype.kind not in kinds and array.dtype.char not in kinds):
-        raise damaged(arrays.path, f"{name!r} has the wrong shape or type")
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise damaged(arrays.path, f"{name!r} is not finite")
-    return array
 
 
 def _check_grid(settings: Entries, arrays: Entries, words: int) -> None:

@@ -1,18 +1,19 @@
 """Write label maps, band images and pictures."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from meanshift_cli.errors import MeanshiftError
+from meanshift_cli.files.decoding import NODATA, check_size
+from meanshift_cli.params.limits import MAX_WHOLE_LABELS
 from meanshift_cli.raster import Array, ArrayRaster, Box, MapPosition, Raster
 
 Spread = Callable[[Callable[[Box], bytes], list[Box]], Any]
 TILE = 256
 TILES_AT_ONCE = 256
-NODATA = 42113
 
 
 def write_labels(path: str, labels: Array, position: MapPosition | None = None) -> None:
@@ -85,13 +86,28 @@ def write_tiff(
 
 def write_picture(path: str, picture: Array) -> None:
     """Write a gray or RGB array as `.jpg` or `.png`."""
-    from PIL import Image
+    import imagecodecs
 
-    if path.endswith(".png"):
-        from imagecodecs import png_encode
-
-        with open(path, "wb") as file:  # Filter 32 is PNG's "up", which suits flat regions.
-            file.write(png_encode(np.ascontiguousarray(picture), level=1, filter=32))
+    picture = np.ascontiguousarray(picture)
+    if path.endswith(".png"):  # Filter 32 is PNG's "up", which suits flat regions.
+        data = imagecodecs.png_encode(picture, level=1, filter=32)
     else:  # Lines one pixel wide need their color at full resolution.
-        small = max(picture.shape) < 2000
-        Image.fromarray(picture).save(path, "JPEG", quality=88, subsampling=0 if small else 2)
+        sampling = "444" if max(picture.shape) < 2000 else "420"
+        data = imagecodecs.jpeg8_encode(picture, level=88, subsampling=sampling, optimize=False)
+    with open(path, "wb") as file:
+        file.write(data)
+
+
+def page_groups(numbers: Sequence[int], apart: bool) -> dict[str, list[int]]:
+    """Map what each file adds to its stem, such as `.p003`, to the pages that it holds."""
+    if apart and len(numbers) > 1:
+        return {f".p{number:03}": [number] for number in numbers}
+    return {"": list(numbers)}
+
+
+def check_label_format(pages: Iterable[Raster], label_format: str) -> bool:
+    """Refuse pages that are too large for the format, and tell whether each needs its own file."""
+    shapes = {page.shape for page in pages}
+    if label_format == "png":
+        check_size(max(shapes, key=math.prod), MAX_WHOLE_LABELS, " for --label-format png")
+    return label_format == "png" or len(shapes) > 1

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from meanshift_cli.core import parallel, progress
 from meanshift_cli.errors import UsageError, describe
+from meanshift_cli.files.images import sidecars
 from meanshift_cli.files.inputs import Input
 from meanshift_cli.files.results import Result, fingerprint, output_folder
 from meanshift_cli.params.run import Run
@@ -109,7 +110,7 @@ def run_batch(
             if item.error:
                 return failure(item.path, item.error, settings)
             try:
-                state = fingerprint([item.path], shared)
+                state = fingerprint([item.path, *sidecars(item.path)], shared)
                 result = folder.claim(command, item, endings)
                 if done := result.finished(state):
                     return Outcome(item.path, "skipped", done["outputs"], done["counts"], settings)

@@ -10,8 +10,7 @@ from meanshift_cli.core.kmeans.smoothing import Smoothing
 from meanshift_cli.core.kmeans.surroundings import RESPONSES, Codebook, Stretch, color_width
 from meanshift_cli.core.kmeans.tables import Clustering, as_covariance
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.saved import damaged, encode_saved, load_saved
-from meanshift_cli.files.vocabulary import checked
+from meanshift_cli.files.saved import checked, damaged, encode_saved, load_saved
 from meanshift_cli.params.infokmeans import MODEL_NAMES
 
 

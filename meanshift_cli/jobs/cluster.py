@@ -92,7 +92,7 @@ class Reopened(Raster):
 
     def __init__(self, page: Raster, opener: Opener, number: int) -> None:
         self.shape, self.bands, self.dtype = page.shape, page.bands, page.dtype
-        self.color, self.position = page.color, page.position
+        self.color, self.position, self.nodata = page.color, page.position, page.nodata
         self.opener, self.number, self.token = opener, number, os.urandom(8).hex()
         self.page: Raster | None = page
 

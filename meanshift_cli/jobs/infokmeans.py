@@ -11,7 +11,7 @@ import numpy as np
 
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
 from meanshift_cli.files.images import IMAGE_SUFFIXES
-from meanshift_cli.files.inputs import Input, find_inputs
+from meanshift_cli.files.inputs import Input, find_inputs, without
 from meanshift_cli.files.tables import TABLE_SUFFIXES, read_table
 from meanshift_cli.jobs.batch import Outcome, run_batch
 from meanshift_cli.jobs.centers import read_centers
@@ -31,9 +31,7 @@ def cluster_files(
         arguments, run.output, {*IMAGE_SUFFIXES, *TABLE_SUFFIXES}, "image or table"
     )
     extras = [path for path in (files.centers, files.covariance) if path]
-    inputs = [
-        i for i in inputs if os.path.abspath(i.path) not in map(os.path.abspath, extras)
-    ] or inputs
+    inputs = without(inputs, extras)
     kinds = [bool(item.error) or _is_table(item) for item in inputs]
     settings = asdict(params) | asdict(files)
     if tables := [item for item, is_table in zip(inputs, kinds, strict=True) if is_table]:

@@ -9,19 +9,22 @@ from typing import Any
 
 from meanshift_cli.core import parallel
 from meanshift_cli.core.bands import preview
-from meanshift_cli.core.kmeans.images import Album, LabelMap
+from meanshift_cli.core.kmeans.images import Album, ClusterMap
 from meanshift_cli.core.kmeans.tables import Clustering
 from meanshift_cli.core.pictures import MAX_PIXELS, MAX_SIDE, overlay
 from meanshift_cli.errors import MeanshiftError, UsageError
-from meanshift_cli.files.decoding import check_size
 from meanshift_cli.files.images import open_pages
 from meanshift_cli.files.inputs import Input
 from meanshift_cli.files.results import Result, fingerprint, output_folder
-from meanshift_cli.files.writers import write_label_pages, write_picture
+from meanshift_cli.files.writers import (
+    check_label_format,
+    page_groups,
+    write_label_pages,
+    write_picture,
+)
 from meanshift_cli.jobs.batch import Counts, Outcome, failure, run_batch, workers
 from meanshift_cli.jobs.centers import SavedFit, encode_centers, read_centers
 from meanshift_cli.jobs.infokmeans_tables import FIT, Job, fit_counts
-from meanshift_cli.params.limits import MAX_WHOLE_LABELS
 from meanshift_cli.params.run import Run
 from meanshift_cli.raster import Box, Raster, Selection
 
@@ -102,26 +105,18 @@ def _shared_fit(
             raise
 
 
-def _write(pages: Sequence[LabelMap], result: Result, ending: str) -> None:
-    """Pages share a label file where its format and their sizes allow."""
-    tags = [f".p{number + 1:03}" * (len(pages) > 1) for number in range(len(pages))]
-    groups = {"": list(pages)}
-    if ending.endswith(".png") or len({page.shape for page in pages}) > 1:
-        groups = {tag: [page] for tag, page in zip(tags, pages, strict=True)}
-    for page in pages if ending.endswith(".png") else ():
-        check_size(page.shape, MAX_WHOLE_LABELS, " for --label-format png")
-    tasks = [
-        functools.partial(
-            write_label_pages, result.stage(result.stem + tag + ending), group, parallel.spread
-        )
-        for tag, group in groups.items()
-    ]
-    for tag, page in zip(tags, pages, strict=True):
+def _write(pages: Sequence[ClusterMap], result: Result, ending: str) -> None:
+    numbers, tasks = range(1, len(pages) + 1), []
+    apart = check_label_format(pages, ending.rpartition(".")[2])
+    for tag, group in page_groups(numbers, apart).items():
+        path, maps = result.stage(result.stem + tag + ending), [pages[n - 1] for n in group]
+        tasks.append(functools.partial(write_label_pages, path, maps, parallel.spread))
+    for tag, page in zip(page_groups(numbers, True), pages, strict=True):
         tasks.append(functools.partial(_draw, result.stage(result.stem + tag + PICTURE), page))
     parallel.spread(lambda task: task(), tasks)
 
 
-def _draw(path: str, page: LabelMap) -> None:
+def _draw(path: str, page: ClusterMap) -> None:
     pixels = min(MAX_PIXELS, page.size * (MAX_SIDE / max(page.shape)) ** 2)
     picture, valid = preview(page.image, pixels)
     labels = page.at_size(picture.shape, Box(0, 0, *picture.shape[:2]))

@@ -3,13 +3,12 @@
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from meanshift_cli.core.kmeans.tables import Clusters, apply_rows, fit_rows
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.csv_writer import write_csv
+from meanshift_cli.files.csv_writer import kept_apart, write_csv
 from meanshift_cli.files.inputs import Input
 from meanshift_cli.files.results import Result
 from meanshift_cli.files.saved import encode_saved
@@ -57,10 +56,10 @@ def cluster_table(job: Job, item: Input, result: Result) -> Counts:
 
     sizes = np.bincount(found.labels, minlength=len(found.centers) + 1)[1:]
     own = {"cluster": found.labels, "divergence": found.divergences}
-    write_csv(Path(result.stage(result.stem + ROWS)), _renamed(table.row_names(), own) | own)
+    write_csv(Path(result.stage(result.stem + ROWS)), kept_apart(table.row_names(), own) | own)
     own = {"cluster": np.arange(1, len(sizes) + 1), "size": sizes}
     centers = dict(zip(table.columns, found.centers.T, strict=True))
-    write_csv(Path(result.stage(result.stem + CENTERS)), own | _renamed(centers, own))
+    write_csv(Path(result.stage(result.stem + CENTERS)), own | kept_apart(centers, own))
     if not job.saved:
         saved = encode_centers(SavedFit(found.fit, table.columns, vocabulary))
         Path(result.stage(result.stem + FIT)).write_bytes(saved)
@@ -98,17 +97,6 @@ def _read(path: Path, job: Job) -> Table:
         return table
     others = tuple(name for name in table.left_out + table.columns if name not in wanted)
     return replace(read_table(path, wanted), left_out=others)
-
-
-def _renamed(columns: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """Keep the user's headings apart from those that are added."""
-    renamed = {}
-    for heading, values in columns.items():
-        name = heading
-        while name in own or (name != heading and name in columns):
-            name += "_input"
-        renamed[name] = values
-    return renamed
 
 
 def _counts_or_shares(rows: Array) -> bool:

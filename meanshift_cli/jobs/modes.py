@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from meanshift_cli.core.points.api import Modes, find_modes
-from meanshift_cli.files.csv_writer import write_csv
+from meanshift_cli.files.csv_writer import kept_apart, write_csv
 from meanshift_cli.files.inputs import Input, find_inputs
 from meanshift_cli.files.results import Result
 from meanshift_cli.files.tables import TABLE_SUFFIXES, Table, read_table
@@ -48,7 +48,7 @@ def _cluster_table(
     spans = np.ptp(table.values, axis=0)
     narrow = (spans > 0) & (spans < NARROW * min(found.bandwidth, spans.max()))
     return {
-        "points": len(table.values),
+        "rows": len(table.values),
         "clusters": len(found.modes),
         "bandwidth": found.bandwidth,
         "min_size": found.min_size,
@@ -60,15 +60,10 @@ def _cluster_table(
 
 def _write_tables(table: Table, found: Modes, result: Result) -> None:
     def write(ending: str, before: Any, places: Any, after: Any, digits: int) -> None:
-        cells = dict(before)
-        for heading, column in zip(table.columns, places.T, strict=True):
-            while heading in cells or heading in after:
-                heading = f"input_{heading}"
-            cells[heading] = column
-        write_csv(result.stage(result.stem + ending), cells | after, digits)
+        cells = kept_apart(dict(zip(table.columns, places.T, strict=True)), before | after)
+        write_csv(result.stage(result.stem + ending), before | cells | after, digits)
 
-    ((heading, names),) = table.row_names().items()
-    rows = {"input_cluster" if heading == "cluster" else heading: names}
+    rows = kept_apart(table.row_names(), ["cluster"])
     write(POINTS, rows, table.values, {"cluster": found.labels}, TYPED_DIGITS)
     # Enough digits to place a mode to a millionth of the bandwidth, however far from zero it is.
     reach = math.log10(max(np.abs(found.modes).max(), found.bandwidth)) - math.log10(

@@ -16,9 +16,10 @@ from meanshift_cli.core.segment.tiles import Workshop
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
 from meanshift_cli.files.decoding import check_size
 from meanshift_cli.files.images import IMAGE_SUFFIXES, open_pages
-from meanshift_cli.files.inputs import Input, find_inputs
+from meanshift_cli.files.inputs import Input, find_inputs, without
 from meanshift_cli.files.results import Result
 from meanshift_cli.files.spill import Spill
+from meanshift_cli.files.writers import check_label_format
 from meanshift_cli.jobs.batch import Counts, Outcome, run_batch
 from meanshift_cli.jobs.segment_outputs import Writer, endings
 from meanshift_cli.params.limits import MAX_WHOLE_LABELS
@@ -57,9 +58,7 @@ def segment_files(
     for mask in masks:
         try:
             with open_pages(mask):
-                inputs = [
-                    i for i in inputs if os.path.abspath(i.path) != os.path.abspath(mask)
-                ] or inputs
+                inputs = without(inputs, masks)
         except (OSError, MeanshiftError) as error:
             raise UsageError(f"--mask {mask}: {describe(error)}") from error
     settings = asdict(params.filled()) | asdict(files)
@@ -102,8 +101,8 @@ def _segment_file(job: Job, item: Input, result: Result) -> Counts:
         for image in pages.values():
             if "polygons" in job.files.write:
                 check_size(image.shape, MAX_WHOLE_LABELS, " for --write polygons")
-            if job.files.label_format == "png" and "labels" in job.files.write:
-                check_size(image.shape, MAX_WHOLE_LABELS, " for --label-format png")
+        if "labels" in job.files.write:
+            check_label_format(pages.values(), job.files.label_format)
         pixels = sum(image.size for image in pages.values())
         device = choose_device(job.execution.device, pixels * job.count)
         scales = _scales(pages, job.params.value_range)
@@ -144,5 +143,7 @@ def _counts(writer: Writer, levels: Sequence[float]) -> Counts:
     height, width = pages[0].image.shape
     counts: Counts = {"regions": found[0], "pages": len(pages), "height": height, "width": width}
     if len(levels) > 1:
-        counts["levels"] = {f"{level:g}": n for level, n in zip(levels, found, strict=True)}
+        counts["regions_by_level"] = {
+            f"{level:g}": n for level, n in zip(levels, found, strict=True)
+        }
     return counts | {"bands": pages[0].image.bands, "value_range": pages[0].scale.ranges}

@@ -13,7 +13,13 @@ from meanshift_cli.core.segment.measure import Measures, measure
 from meanshift_cli.core.segment.pipeline import Page
 from meanshift_cli.core.segment.tiles import read_whole
 from meanshift_cli.files.results import Result
-from meanshift_cli.files.writers import write_label_pages, write_picture, write_tiff
+from meanshift_cli.files.writers import (
+    check_label_format,
+    page_groups,
+    write_label_pages,
+    write_picture,
+    write_tiff,
+)
 from meanshift_cli.params.segment import SegmentFiles
 from meanshift_cli.raster import Array
 
@@ -58,23 +64,22 @@ class Writer:
             for cut in [0] if kind in LEVEL_FREE else cuts:
                 several = len(self.levels) > 1 and kind not in LEVEL_FREE
                 stem = (f"merge-{self.levels[cut]:g}/" if several else "") + self.result.stem
-                for numbers in self._groups(kind):
-                    tag = f".p{numbers[0]:03}" if len(numbers) < len(self.pages) else ""
+                for tag, numbers in self._groups(kind).items():
                     path = self.result.stage(stem + tag + ending)
                     tasks.append(functools.partial(getattr(self, f"_{kind}"), path, numbers, cut))
         return tasks
 
-    def _groups(self, kind: str) -> list[list[int]]:
+    def _groups(self, kind: str) -> dict[str, list[int]]:
         """Say which pages share a file."""
         images = [page.image for page in self.pages.values()]
         apart = kind in PICTURES
         if kind == "labels":
-            apart = self.files.label_format == "png" or len({i.shape for i in images}) > 1
+            apart = check_label_format(images, self.files.label_format)
         elif kind == "filtered":
             apart = len({(i.shape, i.bands, i.dtype) for i in images}) > 1
         elif kind == "table":
             apart = len({(i.bands, i.position is None) for i in images}) > 1
-        return [[number] for number in self.pages] if apart else [list(self.pages)]
+        return page_groups(list(self.pages), apart)
 
     def _measure(self, key: tuple[int, int]) -> Measures:
         page = self.pages[key[0]]
@@ -89,7 +94,8 @@ class Writer:
 
     def _filtered(self, path: str, numbers: list[int], _: int) -> None:
         images = [self.pages[number].filtered() for number in numbers]
-        write_tiff(path, images, images[0].dtype, None, spread)
+        nodata = f"{images[0].nodata:.17g}" if any(image.has_gaps() for image in images) else None
+        write_tiff(path, images, images[0].dtype, nodata, spread)
 
     def _overlay(self, path: str, numbers: list[int], cut: int) -> None:
         page = self.pages[numbers[0]]

@@ -135,7 +135,7 @@ def climb(
                     at = peek(cells, slot) + down * stride + across
                     budget = (peek(row_tables, slot) + down) * WIDTH
                     cost = load(costs, peek(column_tables, slot) + across)
-                    count = running = splat(0, np.int16)
+                    count, running = splat(0, np.int16), splat(0, np.int16)
                     for band in range(bands):
                         store(sums, band * WIDTH, count)
                     for _ in range(depth):

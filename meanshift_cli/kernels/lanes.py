@@ -9,11 +9,11 @@ Indices are flat, into C-contiguous arrays.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from meanshift_cli.raster import Array
 
 WIDTH = 16
 Lanes = Any
-Array = NDArray[Any]
 
 
 def load(array: Array, start: int) -> Lanes:

@@ -5,3 +5,4 @@ MAX_PIXELS = 4_000_000_000  # Of one that can be read a window at a time.
 MAX_WHOLE_LABELS = 200_000_000  # Pixels, for outputs that need the whole label map in memory.
 MAX_BANDS = 1024
 MAX_RADIUS = 200
+MAX_THREADS = 1024

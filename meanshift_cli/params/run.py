@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from meanshift_cli.params import check_range
+from meanshift_cli.params.limits import MAX_THREADS
 
 DEFAULT_OUTPUT = "meanshift-out"
 
@@ -17,4 +18,4 @@ class Run:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        check_range("threads", self.threads, 1, 1024, whole=True)
+        check_range("threads", self.threads, 1, MAX_THREADS, whole=True)

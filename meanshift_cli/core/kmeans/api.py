@@ -4,12 +4,10 @@ import contextlib
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from meanshift_cli.core import parallel
 from meanshift_cli.core.kmeans.tables import Clustering, Clusters, apply_rows, fit_rows
-from meanshift_cli.errors import MeanshiftError, UsageError, explain
-from meanshift_cli.params import check_range
+from meanshift_cli.core.tables import as_numbers, as_rows
+from meanshift_cli.errors import UsageError
 from meanshift_cli.params.infokmeans import DEFAULT, InfokmeansParams
 from meanshift_cli.raster import Array, Selection, as_raster
 
@@ -38,7 +36,6 @@ def infokmeans(
     """
     params = InfokmeansParams(clusters, eta, model, smoothing, restarts, max_steps, bound, seed)
     params.check_use(centers is not None, covariance is not None)
-    check_range("threads", threads, 1, whole=True)
     given = centers.fit if isinstance(centers, Clusters) else centers
     if not isinstance(given, Clustering | None):
         raise UsageError("centers must be an earlier result of infokmeans, or its `fit`")
@@ -49,22 +46,11 @@ def infokmeans(
                 raise UsageError("--covariance is for tables")
             found = _cluster_images(data if several else [data], params, given)
             return found if several else replace(found, labels=found.labels[0])
-        rows = _numbers(data, "the table")
-        if rows.ndim not in (1, 2) or not rows.size:
-            raise MeanshiftError(f"a table has rows and columns, not the shape {rows.shape}")
-        rows = rows.reshape(len(rows), -1)
+        rows = as_rows(data)
         if given:
             return apply_rows(rows, given)
-        matrix = None if covariance is None else _numbers(covariance, "the covariance")
+        matrix = None if covariance is None else as_numbers(covariance, "the covariance")
         return fit_rows(rows, params, matrix)
-
-
-def _numbers(data: Any, name: str) -> Array:
-    with explain(f"{name} is not an array of real numbers"):
-        values = np.ma.filled(
-            np.asanyarray(data).astype(float, casting="same_kind", copy=False), np.nan
-        )
-        return np.asarray(values, order="C")
 
 
 def _cluster_images(images: Any, params: InfokmeansParams, given: Clustering | None) -> Clusters:

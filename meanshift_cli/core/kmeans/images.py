@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from meanshift_cli.core import progress
-from meanshift_cli.core.bands import downsize, shape_of_size, to_bands
+from meanshift_cli.core.bands import downsize, rescaled, shape_of_size, to_bands
 from meanshift_cli.core.kmeans.pixels import label_pixels, sample_windows
 from meanshift_cli.core.kmeans.surroundings import (
     Codebook,
@@ -36,7 +36,7 @@ CODEBOOK_IMAGES, FIT_IMAGES, PAGES = 16, 256, 8  # Spread evenly over those that
 KEPT = 2  # The work on this many images, or pages of one, stays in memory between the passes.
 
 
-class LabelMap(Raster):
+class ClusterMap(Raster):
     """Labels found at the working size, read at the image's own size."""
 
     def __init__(self, labels: Array, image: Raster) -> None:
@@ -47,8 +47,8 @@ class LabelMap(Raster):
     def at_size(self, shape: Sequence[int], box: Box) -> Array:
         """Return the labels in `box` of the image, scaled to `shape`."""
         down, across = np.arange(box.top, box.bottom), np.arange(box.left, box.right)
-        rows = self.labels[(2 * down + 1) * self.labels.shape[0] // (2 * shape[0])]
-        return rows.take((2 * across + 1) * self.labels.shape[1] // (2 * shape[1]), axis=1)
+        rows = self.labels[rescaled(down, shape[0], self.labels.shape[0])]
+        return rows.take(rescaled(across, shape[1], self.labels.shape[1]), axis=1)
 
     def read(self, box: Box) -> Pixels:
         labels, valid = self.at_size(self.shape, box), self.image.read(box).valid
@@ -86,15 +86,15 @@ class Album(contextlib.ExitStack):
         return replace(found, divergences=None, fit=replace(found.fit, codebook=codebook))
 
     @contextlib.contextmanager
-    def label(self, number: int, fit: Clustering) -> Iterator[list[LabelMap]]:
+    def label(self, number: int, fit: Clustering) -> Iterator[list[ClusterMap]]:
         """Label every page of one image. The maps can be read inside this block."""
         codebook, smoothing, centers = fit.codebook, fit.smoothing, fit.encoded_centers()
         if not codebook or not smoothing:
             raise MeanshiftError("these centers were fitted to a table, not to images")
 
-        def one(page: Raster) -> LabelMap:
+        def one(page: Raster) -> ClusterMap:
             tally = self._tally(page, codebook)
-            return LabelMap(label_pixels(tally, codebook.likeness, smoothing, centers), page)
+            return ClusterMap(label_pixels(tally, codebook.likeness, smoothing, centers), page)
 
         with self._pages(number) as pages:
             yield spread(one, pages)

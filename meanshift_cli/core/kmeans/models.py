@@ -9,12 +9,9 @@ mean is Q = exp(mean log R) / Z. The divergence of a point x from a mean m is
 with shares Q and no curvature for histograms, and no shares and curvature 1/2 for Gaussians.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from meanshift_cli.raster import Array
 
 
 class Gaussian:

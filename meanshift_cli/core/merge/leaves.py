@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meanshift_cli.core import progress
-from meanshift_cli.core.bands import downsize, shape_of_size, to_bands
+from meanshift_cli.core.bands import downsize, rescaled, shape_of_size, to_bands
 from meanshift_cli.core.parallel import spread
 from meanshift_cli.core.segment.measure import read_padded
 from meanshift_cli.core.segment.modes import Climb, blank_modes
@@ -121,8 +121,7 @@ def _sampled(labels: LabelMap, shape: tuple[int, int]) -> Array:
     if shape == labels.shape:
         return read_whole(labels)[..., 0].astype(np.int32)
     rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(labels.shape, shape, strict=True)
+        rescaled(np.arange(new), new, old) for old, new in zip(labels.shape, shape, strict=True)
     )
     lines = {row: labels.read(Box(row, 0, row + 1, labels.shape[1])) for row in set(rows.tolist())}
     return np.array([lines[row].values[0, columns, 0] for row in rows.tolist()], np.int32)

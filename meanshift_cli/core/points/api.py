@@ -10,6 +10,7 @@ from meanshift_cli.core import parallel
 from meanshift_cli.core.points.bandwidth import choose_bandwidth
 from meanshift_cli.core.points.climb import absorb_small, partition, path, stray_size
 from meanshift_cli.core.points.tree import Floats, Ints, Tree
+from meanshift_cli.core.tables import as_rows
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.params.modes import MAX_COLUMNS, ModesParams
 from meanshift_cli.params.run import Run
@@ -105,13 +106,7 @@ def density(heights: Floats, shape: tuple[int, ...], bandwidth: float) -> Floats
 
 
 def _checked(points: ArrayLike) -> Floats:
-    try:
-        values = np.asarray(points).astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError) as error:
-        raise MeanshiftError("points must be real numbers, in rows of one length") from error
-    if values.ndim not in (1, 2) or not values.size:
-        raise MeanshiftError(f"points must have rows and columns, not the shape {values.shape}")
-    values = values.reshape(len(values), -1)
+    values = as_rows(points)
     if values.shape[1] > MAX_COLUMNS:
         raise MeanshiftError(f"{values.shape[1]:,} columns are over the limit of {MAX_COLUMNS:,}")
     finite = np.isfinite(values)

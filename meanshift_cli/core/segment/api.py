@@ -14,7 +14,6 @@ from meanshift_cli.core.segment.measure import measure
 from meanshift_cli.core.segment.pipeline import Page, segment_page
 from meanshift_cli.core.segment.tiles import Workshop, read_whole
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_range
 from meanshift_cli.params.segment import Execution, SegmentParams
 from meanshift_cli.raster import Array, Selection, as_raster
 
@@ -89,7 +88,6 @@ def segment(
         spatial_radius, range_radius, min_size, levels, regions, tree, nodata, chosen, ends
     )
     execution = Execution(tile, device)
-    check_range("threads", threads, 1, whole=True)
     raster = Selection(as_raster(image), chosen, nodata, None if mask is None else as_raster(mask))
     with parallel.threads(threads):
         scale = choose_scale([raster], ends)

@@ -81,7 +81,7 @@ class LabelMap(Tiled):
 
 
 class Filtered(Tiled):
-    """Each pixel's mode, in the input's units and type. No-data is NaN, or 0 among integers."""
+    """Each pixel's mode, in the input's units and type. Pixels without one hold `nodata`."""
 
     def __init__(self, image: Raster, tile: tuple[int, int], store: Store, climb: Climb) -> None:
         super().__init__(image, tile, store)
@@ -91,6 +91,17 @@ class Filtered(Tiled):
             image.color,
             climb,
         )
+
+        self.nodata = math.nan
+        if self.dtype.kind != "f":
+            ends = np.iinfo(self.dtype)
+            fits = image.nodata is not None and ends.min <= image.nodata <= ends.max
+            self.nodata = image.nodata if fits else 0
+
+    def has_gaps(self) -> bool:
+        """Tell whether any pixel is no-data."""
+        rows = ((self.store[_name("modes", t)], part) for t, part in self.parts(self.box))
+        return any((modes[:, 0, : part.shape[1]] == NO_DATA).any() for modes, part in rows)
 
     def read(self, box: Box) -> Pixels:
         out = np.empty((*box.shape, self.bands), self.dtype)
@@ -102,8 +113,7 @@ class Filtered(Tiled):
             if self.dtype.kind != "f":
                 values = np.rint(values).clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
             for band, plane in enumerate(values):
-                blank = np.nan if self.dtype.kind == "f" else 0
-                out[(*part.within(box), band)] = np.where(empty, blank, plane)
+                out[(*part.within(box), band)] = np.where(empty, self.nodata or 0, plane)
         return Pixels(out)
 
 
