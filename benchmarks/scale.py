@@ -64,16 +64,23 @@ def types(photos):
 
 def many_files(scratch):
     table(
-        "Folders of 16x16 PNGs, whole process", "files", "ms each", "peak MB", "ms each when done"
+        "Folders of 16x16 PNGs, whole process",
+        "files",
+        "ms each",
+        "less the call",
+        "peak MB",
+        "ms each when done",
     )
     tiny = Image.open(SAMPLES / "coffee.jpg").resize((16, 16))
+    call = timed(lambda: [segment(np.asarray(tiny), threads=1) for _ in range(1000)], 3)[0]
     for count in (1000, 10_000):
         (folder := scratch / f"{count}").mkdir()
         for number in range(count):
             tiny.save(folder / f"{number}.png")
         command = *MEANSHIFT, "segment", folder, "-q", "-o", scratch / f"out{count}"
         first, again = process(*command), process(*command)
-        row(count, 1000 * first.seconds / count, first.megabytes, 1000 * again.seconds / count)
+        each = 1000 * first.seconds / count
+        row(count, each, each - call, first.megabytes, 1000 * again.seconds / count)
 
 
 def huge(path, scratch):

@@ -49,7 +49,9 @@ def environment(**changes):
 def process(*arguments, **changes):
     """Run the command in a process of its own, with some environment variables changed."""
     command = [*COMMAND, *map(str, arguments)]
-    done = subprocess.run(command, env=environment(**changes), capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=environment(**changes), capture_output=True, text=True, timeout=300
+    )
     return Ran(done.returncode, done.stdout, done.stderr)
 
 

@@ -9,7 +9,7 @@ from meanshift_cli.core.bands import to_bytes
 from meanshift_cli.core.parallel import spread
 from meanshift_cli.core.scale import Scale
 from meanshift_cli.kernels.paint import draw_boundaries, mix_colors
-from meanshift_cli.raster import Array, Box, Raster
+from meanshift_cli.raster import Array, Box, Pixels, Raster
 
 MAX_PIXELS = 50_000_000  # Larger pictures are scaled down, as are
 MAX_SIDE = 16_000  # longer ones.
@@ -37,52 +37,50 @@ def overlay(picture: Array, labels: Array, tint: float = 0.0) -> Array:
     return picture
 
 
+class _Shown(Raster):
+    """Every so many pixels of a raster, few enough for a picture."""
+
+    def __init__(self, source: Raster) -> None:
+        excess = max(math.sqrt(source.size / MAX_PIXELS), max(source.shape) / MAX_SIDE)
+        self.source, self.step = source, math.ceil(excess)
+        self.shape = -(-source.shape[0] // self.step), -(-source.shape[1] // self.step)
+
+    def read(self, box: Box) -> Pixels:
+        full = Box(*(edge * self.step for edge in box)).clipped(self.source.box)
+        return Pixels(self.source.read(full).values[:: self.step, :: self.step])
+
+    def assemble(self, draw: Callable[[Box], Array], channels: int) -> Array:
+        """Join what `draw` makes of each block."""
+        picture = np.empty((*self.shape, channels), np.uint8)
+
+        def place(box: Box) -> None:
+            picture[box.within(self.box)] = draw(box)
+
+        spread(place, self.box.tiles(max(256 // self.step, 16), max(4096 // self.step, 16)))
+        return picture
+
+
 def draw_overlay(image: Raster, scale: Scale, labels: Raster) -> Array:
     """Outline a label raster on its image, of any size."""
-    step = _step(image.shape)
-    if step > 1:
-        shown = _assemble(
-            image, lambda box, at: _as_rgb(to_bytes(image.read(box).values[at], scale))
-        )
-        return overlay(
-            shown, _assemble(labels, lambda box, at: labels.read(box).values[at])[..., 0]
-        )
-    line = _line_width(image.shape)
+    shown, regions = _Shown(image), _Shown(labels)
+    line = _line_width(shown.shape)
 
-    def draw(box: Box, _: object) -> Array:
-        picture = _as_rgb(to_bytes(image.read(box).values, scale))
-        around = box.grown(line).clipped(image.box)
-        near = _with_margin(labels.read(around).values[..., 0], around, box, line)
+    def draw(box: Box) -> Array:
+        picture = _as_rgb(to_bytes(shown.read(box).values, scale))
+        around = box.grown(line).clipped(shown.box)
+        near = _with_margin(regions.read(around).values[..., 0], around, box, line)
         draw_boundaries(near, line, picture)
         return picture
 
-    return _assemble(image, draw)
+    return shown.assemble(draw, 3)
 
 
 def draw_filled(labels: Raster, colors: Array) -> Array:
-    """Fill each region with its row of `colors`."""
-    return _assemble(labels, lambda box, at: colors.take(labels.read(box).values[at][..., 0], 0))
-
-
-def _assemble(raster: Raster, draw: Callable[[Box, tuple[slice, slice]], Array]) -> Array:
-    """Join what `draw` makes of the pixels that are shown from each block."""
-    step = _step(raster.shape)
-    shown = slice(None, None, step), slice(None, None, step)
-    boxes = raster.box.tiles(256 // step * step or step, 4096 // step * step or step)
-    first = draw(boxes[0], shown)
-    shape = [-(-side // step) for side in raster.shape]
-    picture = np.empty((*shape, first.shape[2]), first.dtype)
-
-    def place(box: Box) -> None:
-        part = first if box == boxes[0] else draw(box, shown)
-        picture[box.top // step :, box.left // step :][: part.shape[0], : part.shape[1]] = part
-
-    spread(place, boxes)
-    return picture
-
-
-def _step(shape: tuple[int, int]) -> int:
-    return math.ceil(max(math.sqrt(shape[0] * shape[1] / MAX_PIXELS), max(shape) / MAX_SIDE))
+    """Fill each region with its row of 8-bit `colors`."""
+    shown = _Shown(labels)
+    return shown.assemble(
+        lambda box: colors.take(shown.read(box).values[..., 0], 0), colors.shape[1]
+    )
 
 
 def _line_width(shape: tuple[int, ...]) -> int:

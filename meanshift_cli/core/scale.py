@@ -26,7 +26,7 @@ class Scale:
     least: Array  # The extremes of the data, which may lie beyond black and white.
     most: Array
 
-    @property
+    @functools.cached_property
     def ranges(self) -> list[list[float]]:
         """List the distinct (black, white) pairs: one, or one for each band."""
         pairs = np.column_stack([self.low, self.high]).tolist()
@@ -36,10 +36,9 @@ class Scale:
 def choose_scale(pages: Sequence[Raster], value_range: Sequence[float] | None = None) -> Scale:
     """Choose one scale for pages that have the same type and bands."""
     first = pages[0]
-    ones = np.ones(first.bands)
     if first.dtype == np.uint8:
-        low, high = np.outer(value_range or (0, 255), ones)
-        return Scale(low, high, first.color or first.bands == 1, 0 * ones, 255 * ones)
+        return _byte_scale(first.bands, first.color, *value_range or (0, 255))
+    ones = np.ones(first.bands)
     step = max(1, round((sum(page.size for page in pages) / SAMPLES) ** 0.5))
     blocks = [(page, box) for page in pages for box in page.blocks()]
     surveys = [s for s in spread(functools.partial(_survey, step), blocks) if s]
@@ -61,6 +60,12 @@ def choose_scale(pages: Sequence[Raster], value_range: Sequence[float] | None = 
     ripples = LAB_NOISE * ripples.reshape(-1, 1)
     low, high = _stretch(samples.reshape(-1, 1), ripples, darkest, brightest)
     return Scale(low * ones, high * ones, True, least, most)
+
+
+@functools.lru_cache(16)
+def _byte_scale(bands: int, color: bool, low: float, high: float) -> Scale:
+    ones = np.ones(bands)
+    return Scale(low * ones, high * ones, color or bands == 1, 0 * ones, 255 * ones)
 
 
 def _survey(step: int, block: tuple[Raster, Box]) -> tuple[Array, Array, Array] | None:

@@ -3,12 +3,13 @@
 import contextlib
 import errno
 import functools
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from meanshift_cli.core import parallel, progress
 from meanshift_cli.errors import UsageError, describe
@@ -20,6 +21,7 @@ from meanshift_cli.params.run import Run
 T = TypeVar("T")
 R = TypeVar("R")
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+BRIEF = 0.003  # Seconds. Threads spend such tasks handing the GIL back and forth.
 Counts = dict[str, Any]
 Work = Callable[[Input, Result], Counts]
 
@@ -49,6 +51,28 @@ def workers(run: Run) -> Iterator[None]:
         yield
 
 
+@dataclass
+class _Local(Generic[T, R]):
+    """Starts tasks in the pool, or runs them at once while they are too brief to gain from it."""
+
+    function: Callable[[T], R]
+    recent: float = math.inf  # Seconds of CPU: the last task's, or more soon after a long one.
+
+    def launch(self, item: T) -> Future[R]:
+        if self.recent > BRIEF and parallel.thread_count() > 1:
+            return parallel.start(self._run, item)
+        done: Future[R] = Future()
+        done.set_result(self._run(item))
+        return done
+
+    def _run(self, item: T) -> R:
+        began = time.thread_time()
+        with progress.item():
+            result = self.function(item)
+        self.recent = max(time.thread_time() - began, min(self.recent, 1) / 2)
+        return result
+
+
 def each(
     function: Callable[[T], R],
     items: Iterable[T | Outcome],
@@ -62,7 +86,7 @@ def each(
     picklable, and paths must be absolute.
     """
     progress.begin(total, unit)
-    launch: Callable[[T], Any] = functools.partial(parallel.start, _counted(function))
+    launch: Callable[[T], Any] = _Local(function).launch
     ahead = 8 * parallel.thread_count()
     if run.scheduler:
         from meanshift_cli.jobs.cluster import launcher
@@ -79,7 +103,9 @@ def each(
 
     for item in items:
         flight.append(item if isinstance(item, Outcome) else launch(item))
-        while flight and (len(flight) >= ahead or isinstance(flight[0], Outcome)):
+        while flight and (
+            len(flight) >= ahead or isinstance(flight[0], Outcome) or flight[0].done()
+        ):
             yield land()
     while flight:
         yield land()
@@ -140,11 +166,3 @@ def _attempt(work: Work, settings: dict[str, Any], task: tuple[Input, Result, st
         return failure(item.path, error, settings)
     seconds = time.perf_counter() - began
     return Outcome(item.path, "ok", done["outputs"], done["counts"], settings, seconds)
-
-
-def _counted(function: Callable[[T], R]) -> Callable[[T], R]:
-    def call(item: T) -> R:
-        with progress.item():
-            return function(item)
-
-    return call

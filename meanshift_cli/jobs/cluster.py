@@ -60,6 +60,9 @@ class Pending:
     def __init__(self, future: Any) -> None:
         self.future = future
 
+    def done(self) -> bool:
+        return bool(self.future.done())
+
     def result(self) -> Any:
         with explain("the cluster could not finish the work"):
             return self.future.result()

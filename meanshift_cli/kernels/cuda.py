@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+# By name, because the simulator replaces `cuda` in this module while any thread runs a kernel.
+from numba.cuda import stream as new_stream
+from numba.cuda import to_device
+
 from meanshift_cli.kernels import climb
 from meanshift_cli.kernels.climb import MAX_STEPS, PENDING, UNIT
 from meanshift_cli.kernels.lanes import Array
@@ -86,8 +90,8 @@ def climb_on_gpu(
     side: int,
 ) -> int:
     """Do what `climb.climb` does, for all rows. Each calling thread copies on its own stream."""
-    stream = cuda.stream()
-    bands, found, table = (cuda.to_device(array, stream) for array in (planes, modes, costs))
+    stream = new_stream()
+    bands, found, table = (to_device(array, stream) for array in (planes, modes, costs))
     blocks = -(-modes.shape[2] // THREADS[0]), -(-len(modes) // THREADS[1])
     with _launching:  # The first launch compiles.
         launch = _kernel(planes.shape[1])[blocks, THREADS, stream]

@@ -46,7 +46,7 @@ def test_a_table_gives_clusters_centers_and_a_fit(command):
     ]
     assert column("out/t.clusters.csv", "cluster") == list("11122")
     assert column("out/t.clusters.csv", "name")[0] == "'=cmd"
-    assert Path("out/t.centers.csv").read_text().startswith("cluster,size,size_input,b,c\n1,3,0.")
+    assert Path("out/t.centers.csv").read_text().startswith("cluster,size,input_size,b,c\n1,3,0.")
     assert "held-out loss" in summary and "bound" in summary
     assert command("t.csv -k 2 --bound")[1][0]["status"] == "skipped"
     assert command("t.csv --eta 1")[1][0]["clusters"] == 1

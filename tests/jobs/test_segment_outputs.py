@@ -137,3 +137,22 @@ def test_gdal_places_labels_polygons_and_centroids(pixel_is, skew):
     center = np.mean(rasterio.transform.xy(transform, *np.nonzero(labels == 1)), axis=1)
     assert_allclose([float(row["map_x"]), float(row["map_y"])], center, atol=0.01, rtol=0)
     assert float(row["map_area"]) == (labels == 1).sum() * (900 + skew**2)
+
+
+def test_no_data_in_the_chosen_band_is_left_out_and_tagged_in_the_filtered_image():
+    image = halves([-9999, 7], [5, 7], np.int16)
+    tag = 42113, "s", 0, "-9999", False
+    tifffile.imwrite("a.tif", image, planarconfig="contig", extratags=[tag])
+    meanshift("segment", "a.tif", "--bands", 1, "--write", "labels,filtered", "-o", "o")
+    assert_array_equal(tifffile.imread("o/a.labels.tif"), halves(0, 1))
+    with tifffile.TiffFile("o/a.filtered.tif") as file:
+        assert file.pages.first.nodata == -9999
+        assert_array_equal(file.asarray(), image[..., 0])
+
+
+def test_a_changed_world_file_is_redone():
+    save("a.png", halves(0, 200))
+    for scale in (2, 30):
+        Path("a.pgw").write_text(f"{scale} 0 0 -{scale} 100 200")
+        meanshift("segment", "a.png", "--write", "table", "-o", "o")
+        assert float(rows("o/a.regions.csv")[0]["map_area"]) == 300 * scale**2

@@ -7,6 +7,7 @@ less so if other modes hold many points or if its partition changes to either si
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -85,8 +86,7 @@ def _depths(tree: Tree, found: Partition, bandwidth: float) -> Floats:
     count, dims = found.modes.shape
     if count == 1:
         return np.zeros(1)
-    distances = np.array([np.linalg.norm(found.modes - mode, axis=1) for mode in found.modes])
-    others = np.argsort(distances, axis=1, kind="stable")[:, 1 : NEIGHBORS + 1]
+    others = _nearest_others(found.modes)
     here = found.modes[:, None, None]
     way = here + (found.modes[others][:, :, None] - here) * VALLEY[:, None]
     floors = tree.windows(way.reshape(-1, dims), bandwidth).heights.reshape(count, -1, len(VALLEY))
@@ -96,6 +96,16 @@ def _depths(tree: Tree, found: Partition, bandwidth: float) -> Floats:
     # A height is a Poisson sum of kernel weights, whose variance is 4 / (d + 4) times its mean.
     # A mode is placed where its points are, so one point's weight is no evidence.
     return ((peaks - 1 - floor) / np.sqrt((peaks + floor) * 4 / (dims + 4))).min(axis=1)
+
+
+def _nearest_others(modes: Floats) -> Ints:
+    """List each mode's nearest few, the first winning a tie."""
+    squared: Any = sum((column[:, None] - column) ** 2 for column in modes.T)
+    nearest = [np.arange(len(modes))]
+    for _ in range(min(NEIGHBORS, len(modes) - 1)):
+        squared[nearest[0], nearest[-1]] = np.inf
+        nearest.append(squared.argmin(axis=1))
+    return np.column_stack(nearest[1:])
 
 
 def _best_rung(rungs: list[Rung], points: int) -> float:

@@ -79,7 +79,7 @@ def test_units_do_not_matter(scale, offset):
     ("points", "settings", "message"),
     [
         ([[1, 2], [3, np.nan]], {}, "row 2, column 2"),
-        ([[1, 2], [3]], {}, "one length"),
+        ([[1, 2], [3]], {}, "inhomogeneous shape"),
         (["a"], {}, "real numbers"),
         ([], {}, "shape"),
         (np.zeros((2, 2000)), {}, "limit"),
