@@ -62,4 +62,5 @@ def _line(seconds: float) -> str:
     bar = ("━" * round(share * CELLS)).ljust(CELLS, "·")
     left = timedelta(seconds=round(max(meter.total - meter.done, 0) / rate))
     count = f"{int(meter.done + 1e-6):,}/{meter.total:,}"
-    return f"{bar} {share:4.0%} {count}  {rate:.3g} {meter.unit}s/s  {left} left"
+    pace = f"{rate:,.1f} {meter.unit}s/s" if rate >= 1 else f"{1 / rate:,.1f} s/{meter.unit}"
+    return f"{bar} {share:4.0%}  {count}  {pace}  {left} left"
