@@ -13,6 +13,7 @@ from meanshift_cli.raster import Array, Box, Pixels, Raster
 
 MAX_PIXELS = 50_000_000  # Larger pictures are scaled down, as are
 MAX_SIDE = 16_000  # longer ones.
+FEW = 60  # Regions.
 
 
 def label_colors(count: int) -> Array:
@@ -31,7 +32,7 @@ def overlay(picture: Array, labels: Array, tint: float = 0.0) -> Array:
     if tint:
         colors = (label_colors(int(labels.max())) * tint).astype(np.uint8)
         mix_colors(np.ascontiguousarray(labels, np.uint32), colors, int(256 * (1 - tint)), picture)
-    line = _line_width(labels.shape)
+    line = _line_width(labels.shape, int(labels.max()))
     box = Box(0, 0, *labels.shape)
     draw_boundaries(_with_margin(labels, box, box, line), line, picture)
     return picture
@@ -60,10 +61,10 @@ class _Shown(Raster):
         return picture
 
 
-def draw_overlay(image: Raster, scale: Scale, labels: Raster) -> Array:
-    """Outline a label raster on its image, of any size."""
+def draw_overlay(image: Raster, scale: Scale, labels: Raster, count: int) -> Array:
+    """Outline `count` regions on their image, of any size."""
     shown, regions = _Shown(image), _Shown(labels)
-    line = _line_width(shown.shape)
+    line = _line_width(shown.shape, count)
 
     def draw(box: Box) -> Array:
         picture = _as_rgb(to_bytes(shown.read(box).values, scale))
@@ -83,9 +84,12 @@ def draw_filled(labels: Raster, colors: Array) -> Array:
     )
 
 
-def _line_width(shape: tuple[int, ...]) -> int:
-    """Keep lines visible when the whole picture is fitted to a screen."""
-    return min(max(1, round(math.sqrt(shape[0] * shape[1]) / 1500)), 3)
+def _line_width(shape: tuple[int, ...], regions: int) -> int:
+    """Keep lines visible when the whole picture is fitted to a screen. A few can be bolder."""
+    side = math.sqrt(shape[0] * shape[1])
+    if regions <= FEW:
+        return min(max(1, round(math.sqrt(side) / 12)), 6)
+    return min(max(1, round(side / 1500)), 3)
 
 
 def _with_margin(labels: Array, known: Box, box: Box, line: int) -> Array:

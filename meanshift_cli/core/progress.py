@@ -19,6 +19,7 @@ class Meter:
 meter = Meter()
 _lock = threading.Lock()
 _credited: contextvars.ContextVar[list[float]] = contextvars.ContextVar("credited")
+_weight = contextvars.ContextVar("weight", default=1.0)
 
 
 def begin(total: float, unit: str) -> None:
@@ -42,16 +43,16 @@ def advance(share: float) -> None:
     """Count a share of the current `item` as done."""
     if credited := _credited.get(None):
         with _lock:
-            share = min(share, 1 - credited[0])
+            share = min(share * _weight.get(), 1 - credited[0])
             credited[0] += share
             meter.done += share
 
 
 @contextlib.contextmanager
-def muted() -> Iterator[None]:
-    """Ignore `advance` during a step that is only a small part of the item."""
-    token = _credited.set([])
+def part(share: float) -> Iterator[None]:
+    """Make all that `advance` counts in this block worth `share` of what it would be."""
+    token = _weight.set(_weight.get() * share)
     try:
         yield
     finally:
-        _credited.reset(token)
+        _weight.reset(token)

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 
-from meanshift_cli.core import parallel
+from meanshift_cli.core import parallel, progress
 from meanshift_cli.core.scale import Scale, choose_scale
 from meanshift_cli.core.segment.devices import choose_device
-from meanshift_cli.core.segment.pipeline import segment_page
+from meanshift_cli.core.segment.pipeline import Page, segment_page
 from meanshift_cli.core.segment.tiles import Workshop
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
 from meanshift_cli.files.decoding import check_size
@@ -78,7 +78,10 @@ def _kinds(asked: Sequence[str], params: SegmentParams) -> tuple[str, ...]:
 
 @contextlib.contextmanager
 def open_selection(job: Job, path: str) -> Iterator[dict[int, Raster]]:
-    """Open the pages to segment, by page number, with the job's bands, no-data and mask."""
+    """Open pages by number, with the job's bands, no-data and mask.
+
+    With `--page`, those like it are opened too, so that it gets the scale of its whole stack.
+    """
     with contextlib.ExitStack() as stack:
         pages = stack.enter_context(open_pages(os.path.join(job.folder, path)))
         masks: Sequence[Raster | None] = [None]
@@ -88,16 +91,22 @@ def open_selection(job: Job, path: str) -> Iterator[dict[int, Raster]]:
             raise MeanshiftError(f"the mask has {len(masks)} pages, but the image has {len(pages)}")
         if (job.files.page or 1) > len(pages):
             raise MeanshiftError(f"--page asks for page {job.files.page} of {len(pages)}")
+        chosen = pages[(job.files.page or 1) - 1]
         yield {
             n: Selection(page, job.params.bands, job.params.nodata, masks[(n - 1) % len(masks)])
             for n, page in enumerate(pages, 1)
-            if job.files.page in (None, n)
+            if not job.files.page or (page.shape, _kind(page)) == (chosen.shape, _kind(chosen))
         }
+
+
+def _kind(image: Raster) -> object:
+    return image.dtype, image.bands, image.color
 
 
 def _segment_file(job: Job, item: Input, result: Result) -> Counts:
     with contextlib.ExitStack() as stack:
-        pages = stack.enter_context(open_selection(job, item.path))
+        opened = stack.enter_context(open_selection(job, item.path))
+        pages = {n: image for n, image in opened.items() if job.files.page in (None, n)}
         for image in pages.values():
             if "polygons" in job.files.write:
                 check_size(image.shape, MAX_WHOLE_LABELS, " for --write polygons")
@@ -105,13 +114,16 @@ def _segment_file(job: Job, item: Input, result: Result) -> Counts:
             check_label_format(pages.values(), job.files.label_format)
         pixels = sum(image.size for image in pages.values())
         device = choose_device(job.execution.device, pixels * job.count)
-        scales = _scales(pages, job.params.value_range)
+        scales = _scales(opened, job.params.value_range)
         keep_modes = "filtered" in job.files.write
-        writer = Writer(result, job.files, job.params.merge, os.path.join(job.folder, item.path))
-        for number, image in pages.items():
-            workshop = Workshop(job.execution.tile, keep_modes)
-            shared = job.on_cluster and job.count == 1
-            if shared or pixels * (2 + keep_modes * 2 * (image.bands + 2)) > SPILL_BYTES:
+        shared = job.on_cluster and job.count == 1
+        spill = (
+            shared or pixels * (2 + keep_modes * 2 * (opened[min(pages)].bands + 2)) > SPILL_BYTES
+        )
+
+        def segment_one(number: int) -> Page:
+            image, workshop = pages[number], Workshop(job.execution.tile, keep_modes)
+            if spill:
                 os.mkdir(folder := result.temporary())
                 stack.callback(shutil.rmtree, folder, ignore_errors=True)
                 workshop = replace(workshop, store=Spill(folder))
@@ -120,8 +132,12 @@ def _segment_file(job: Job, item: Input, result: Result) -> Counts:
 
                 image = Reopened(image, functools.partial(open_selection, job, item.path), number)
                 workshop = replace(workshop, spread=spread_on_cluster)
-            page = segment_page(image, scales[number], job.params, device, workshop)
-            writer.pages[number] = page
+            with progress.part(image.size / pixels):
+                return segment_page(image, scales[number], job.params, device, workshop)
+
+        done = dict(zip(pages, parallel.spread(segment_one, pages), strict=True))
+        source = os.path.join(job.folder, item.path)
+        writer = Writer(result, job.files, job.params.merge, source, done)
         parallel.spread(lambda write: write(), writer.tasks())
         return _counts(writer, job.params.merge)
 
@@ -130,7 +146,7 @@ def _scales(pages: dict[int, Raster], value_range: Sequence[float] | None) -> di
     """Give the pages of a stack one scale, as far as their types and bands agree."""
     groups: dict[object, list[int]] = {}
     for number, image in pages.items():
-        groups.setdefault((image.dtype, image.bands, image.color), []).append(number)
+        groups.setdefault(_kind(image), []).append(number)
     scales: dict[int, Scale] = {}
     for numbers in groups.values():
         scales |= dict.fromkeys(numbers, choose_scale([pages[n] for n in numbers], value_range))

@@ -50,7 +50,7 @@ class Writer:
     files: SegmentFiles
     levels: Sequence[float]
     source: str
-    pages: dict[int, Page] = field(default_factory=dict)
+    pages: dict[int, Page]
     _measures: dict[tuple[int, int], Measures] = field(default_factory=dict)
 
     def tasks(self) -> list[Callable[[], None]]:
@@ -99,7 +99,8 @@ class Writer:
 
     def _overlay(self, path: str, numbers: list[int], cut: int) -> None:
         page = self.pages[numbers[0]]
-        write_picture(path, draw_overlay(page.image, page.scale, page.cuts[cut]))
+        labels = page.cuts[cut]
+        write_picture(path, draw_overlay(page.image, page.scale, labels, labels.count))
 
     def _mean(self, path: str, numbers: list[int], cut: int) -> None:
         page, means = self.pages[numbers[0]], self._measures[numbers[0], cut].means

@@ -3,8 +3,8 @@
 A step moves to the mean of the pixels inside the unit ball (the Epanechnikov kernel). Sums are
 integers and the one division is IEEE float32, so every machine reaches the same bits.
 
-Sixteen pixels climb side by side. Each sums its own window, a row of 16 cells at a time, and then
-all sixteen take their step in one vector. A pixel that has arrived hands its slot to the next.
+After `first_steps`, sixteen pixels climb side by side. Each sums its own window, a row of 16 cells
+at a time, and then all take their step in one vector. A pixel that arrives frees its slot.
 """
 
 from typing import Any
@@ -24,6 +24,7 @@ from meanshift_cli.kernels.lanes import (
     lowest_bit,
     narrow,
     peek,
+    poke,
     ramp,
     rint,
     splat,
@@ -38,6 +39,7 @@ TOLERANCE = 0.05  # A climb ends with a step shorter than this, in radii.
 MAX_STEPS = 100
 PENDING = -32768  # In place of a mode's row offset: this pixel has yet to climb,
 NO_DATA = -32767  # or it never will.
+MOVING = -30000  # Added to a row offset: `first_steps` has moved this pixel, and it must go on.
 
 BLOCK = WIDTH * WIDTH
 COUNT, ROWS, COLUMNS, VALUES = range(4)  # The sums over a window; one VALUES for each band.
@@ -59,6 +61,98 @@ def leaves(top: Any, left: Any, height: int, width: int, side: int) -> Any:
     return (top < 0) | (left < 0) | (top > height - side) | (left > width - WIDTH - side)
 
 
+@helper
+def _add_inside(
+    planes: Array,
+    at: int,
+    centers: Array,
+    cost: Lanes,
+    budget: Lanes,
+    gaps: Array,
+    sums: Array,
+    bands: int,
+) -> Lanes:
+    """Add to `sums` how far 16 cells are from `centers`, if they are in the ball. Return 1 or 0."""
+    used = cost
+    for band in range(bands):
+        gap = narrow(load(planes, at + band * planes.shape[2]) - load(centers, band * WIDTH))
+        store(gaps, band * WIDTH, gap)
+        size = capped_size(gap, UNIT)
+        used = add_saturating(used, size * size)
+    inside = used < budget
+    for band in range(bands):
+        gap = where(inside, load(gaps, band * WIDTH), 0)
+        store(sums, band * WIDTH, load(sums, band * WIDTH) + gap)
+    return convert(inside, np.int16)
+
+
+@kernel
+def first_steps(
+    planes: Array,
+    modes: Array,
+    top: int,
+    left: int,
+    first_row: int,
+    last_row: int,
+    costs: Array,
+    budgets: Array,
+    shift: int,
+    pitch: float,
+    bands: int,
+    side: int,
+) -> None:
+    """Take the first step of `climb`, with the same arguments, for a `side` of at most 16.
+
+    Windows still lie on the pixel grid, so each lane can be a pixel of its own: no lane is spent on
+    a window's corners, and nothing is summed across lanes. In smooth areas it is the only step.
+    """
+    stride, width, back = planes.shape[2] * bands, modes.shape[2], side // 2 - 1
+    centers, starts = local(bands, planes.dtype), local(1, np.int32)
+    gaps, sums = local(bands, np.int16), local(bands, np.int16)
+    for down in range(side - 1):  # The disc is symmetric, and misses the last row and column.
+        starts[down] = lowest_bit(bits(load(costs, 0) < load(budgets, down * WIDTH)) | 1 << back)
+    for row in range(first_row, last_row):
+        for column in range(0, width - WIDTH, WIDTH):
+            to, at = row * (bands + 2) * width + column, (top + row) * stride + left + column
+            pending = load(modes, to) == PENDING
+            if not bits(pending):
+                continue
+            n, rows, columns = splat(0, np.int16), splat(0, np.int16), splat(0, np.int16)
+            for band in range(bands):
+                store(centers, band * WIDTH, load(planes, at + band * planes.shape[2]))
+                store(sums, band * WIDTH, n)
+            for down in range(side - 1):
+                count, running = splat(0, np.int16), splat(0, np.int16)
+                line, limit = at + (down - back) * stride - back, load(budgets, down * WIDTH)
+                start = peek(starts, down)
+                for across in range(start, side - 1 - start):
+                    cost = splat(peek(costs, across), np.int16)
+                    count += _add_inside(
+                        planes, line + across, centers, cost, limit, gaps, sums, bands
+                    )
+                    running += count
+                n += count
+                rows += count * (down - back)
+                columns += count * (side - 1 - int(start) - back) - running
+            dy = _mean(convert(rows, np.int32) << shift, n)
+            dx = _mean(convert(columns, np.int32) << shift, n)
+            shifted = splat(0, np.float32)
+            for band in range(bands):
+                change = _mean(load(sums, band * WIDTH), n)
+                moved = load(centers, band * WIDTH) + convert(change, modes.dtype)
+                store(modes, to + (2 + band) * width, moved)
+                shifted += change * change
+            dy = where(is_last_step(dy * dy + dx * dx, shifted, pitch), dy, dy + MOVING)
+            store(modes, to, where(pending, convert(dy, modes.dtype), load(modes, to)))
+            store(modes, to + width, convert(dx, modes.dtype))
+
+
+@helper
+def unfinished(offsets: Any) -> Any:
+    """Test row offsets for a pixel that has to start its climb or go on with it."""
+    return (offsets < MOVING + 2 * UNIT) & (offsets != NO_DATA)
+
+
 @kernel
 def climb(
     planes: Array,
@@ -74,7 +168,7 @@ def climb(
     bands: int,
     side: int,
 ) -> int:
-    """Find the modes of the PENDING pixels in some rows. Return how many left `planes`.
+    """Find the modes of the unfinished pixels in some rows. Return how many left `planes`.
 
     planes: (row, band, column) values, UNIT per range radius. No-data is far from any value.
     modes: (row, 2 + band, column): the row and column offsets of each mode, in pixels times
@@ -89,28 +183,39 @@ def climb(
     ys, xs, steps = local(1, np.int32), local(1, np.int32), local(1, np.int32)
     rows, columns = local(1, np.int32), local(1, np.int32)
     cells, row_tables, column_tables = local(1, np.int64), local(1, np.int32), local(1, np.int32)
-    centers = local(bands, np.int32)
+    centers, here = local(bands, np.int32), local(bands, planes.dtype)
     gaps, sums = local(bands, np.int16), local(bands, np.int16)
     partial, window = local((bands + 3) * WIDTH, np.int16), local(bands + 3, np.int32)
     for band in range(bands):
         store(centers, band * WIDTH, splat(0, np.int32))
-    row, column, busy, escaped = first_row, 0, 0, 0
+    row, start, queued, busy, escaped = first_row, -WIDTH, 0, 0, 0
 
     while True:
         idle = ~busy & 0xFFFF
         while idle and row < last_row:
-            if peek(modes, row * (bands + 2) * width + column) == PENDING:
-                slot = lowest_bit(idle)
-                idle &= idle - 1
-                busy |= 1 << slot
-                rows[slot], columns[slot], steps[slot] = row, column, 0
-                ys[slot], xs[slot] = (top + row) << shift, (left + column) << shift
-                at = (top + row) * stride + left + column
-                for band in range(bands):
-                    centers[band * WIDTH + slot] = peek(planes, at + band * plane)
-            column += 1
-            if column == width:
-                row, column = row + 1, 0
+            if not queued:
+                start += WIDTH
+                if start == width - WIDTH:
+                    row, start = row + 1, -WIDTH
+                else:
+                    queued = bits(unfinished(load(modes, row * (bands + 2) * width + start)))
+                continue
+            slot, column = lowest_bit(idle), start + lowest_bit(queued)
+            idle, queued, busy = idle & idle - 1, queued & queued - 1, busy | 1 << slot
+            at = row * (bands + 2) * width + column
+            resumed = peek(modes, at) != PENDING
+            poke(rows, slot, row)
+            poke(columns, slot, column)
+            poke(steps, slot, resumed)
+            poke(ys, slot, ((top + row) << shift) + resumed * (int(peek(modes, at)) - MOVING))
+            poke(xs, slot, ((left + column) << shift) + resumed * int(peek(modes, at + width)))
+            for band in range(bands):
+                own = peek(planes, (top + row) * stride + left + column + band * plane)
+                poke(
+                    centers,
+                    band * WIDTH + slot,
+                    peek(modes, at + (2 + band) * width) if resumed else own,
+                )
         if not busy:
             return escaped
 
@@ -137,21 +242,13 @@ def climb(
                     cost = load(costs, peek(column_tables, slot) + across)
                     count, running = splat(0, np.int16), splat(0, np.int16)
                     for band in range(bands):
+                        center = splat(peek(centers, band * WIDTH + slot), planes.dtype)
+                        store(here, band * WIDTH, center)
                         store(sums, band * WIDTH, count)
                     for _ in range(depth):
-                        used = cost
-                        for band in range(bands):
-                            center = splat(peek(centers, band * WIDTH + slot), planes.dtype)
-                            gap = narrow(load(planes, at + band * plane) - center)
-                            store(gaps, band * WIDTH, gap)
-                            size = capped_size(gap, UNIT)
-                            used = add_saturating(used, size * size)
-                        inside = used < load(budgets, budget)
-                        count += convert(inside, np.int16)
+                        limit = load(budgets, budget)
+                        count += _add_inside(planes, at, here, cost, limit, gaps, sums, bands)
                         running += count  # Gives the sum of row numbers without a product.
-                        for band in range(bands):
-                            gap = where(inside, load(gaps, band * WIDTH), 0)
-                            store(sums, band * WIDTH, load(sums, band * WIDTH) + gap)
                         at, budget = at + stride, budget + WIDTH
                     at = slot * WIDTH
                     store(partial, COUNT * BLOCK + at, count)

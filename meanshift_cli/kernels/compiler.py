@@ -8,7 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
+from numba.extending import overload
 
 from meanshift_cli.kernels import lanes_llvm  # noqa: F401  (teaches numba the lane operations)
 from meanshift_cli.kernels.native import HELPERS, Signature
@@ -21,8 +21,7 @@ _registered: set[Callable[..., Any]] = set()
 def compile_object(function: Callable[..., Any], signature: Signature) -> tuple[bytes, bytes]:
     """Return the entry symbol and the object code of `function` for these argument types."""
     for shared in set(HELPERS) - _registered:
-        register_jitable(forceinline=True, **OPTIONS)(shared)
-        _registered.add(shared)
+        _register(shared)
     dispatcher = numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
     dispatcher.compile(tuple(map(_numba_type, signature)))
     (compiled,) = dispatcher.overloads.values()
@@ -35,6 +34,13 @@ def compile_object(function: Callable[..., Any], signature: Signature) -> tuple[
         raise TypeError(f"kernel {function.__name__} needs numba at run time: {missing}")
     _, _, (code, _) = compiled.library.serialize_using_object_code()
     return compiled.fndesc.mangled_name.encode(), code
+
+
+def _register(shared: Callable[..., Any]) -> None:
+    """Keep constants literal in a helper too: it is optimized before it is inlined."""
+    options = OPTIONS | {"forceinline": True}
+    overload(shared, jit_options=options, strict=False, prefer_literal=True)(lambda *_: shared)
+    _registered.add(shared)
 
 
 def _numba_type(kind: Any) -> Any:

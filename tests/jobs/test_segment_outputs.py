@@ -71,6 +71,7 @@ def test_a_stack_gives_a_label_stack_on_one_scale():
     assert [row["page"] for row in rows("o/a.regions.csv")] == list("11233")
     meanshift("segment", "a.tif", "-o", "p", "--page", 3, "--label-format", "npy")
     assert_array_equal(np.load("p/a.labels.npy"), halves(1, 2))
+    assert meanshift("segment", "a.tif", "--page", 2, "--json").objects[0]["regions"] == 1
     assert "page 4 of 3" in meanshift("segment", "a.tif", "--page", 4).err
 
 

@@ -50,7 +50,7 @@ def find_leaves(image: Raster, climb: Climb, params: SegmentParams, workshop: Wo
         bands[~small.valid] = bands[small.valid].mean(axis=0) if small.valid.any() else 0
 
     for _ in range(4):
-        with progress.muted():
+        with progress.part(0):
             labels, _ = segment_tiles(small, replace(climb, device="cpu"), min_size, Workshop())
         if ratio > 1:
             speck = max(round(min(SPECK, min_size) * ratio), params.min_size or 0)

@@ -10,7 +10,7 @@ from meanshift_cli.core import progress
 from meanshift_cli.core.bands import farthest, fill_planes, unrolled
 from meanshift_cli.core.parallel import spans, spread
 from meanshift_cli.core.scale import Scale
-from meanshift_cli.kernels.climb import NO_DATA, PENDING, UNIT, climb
+from meanshift_cli.kernels.climb import NO_DATA, PENDING, UNIT, climb, first_steps, unfinished
 from meanshift_cli.kernels.lanes import WIDTH
 from meanshift_cli.kernels.native import Constant
 from meanshift_cli.raster import Array, Box, Raster
@@ -73,7 +73,7 @@ def find_modes(raster: Raster, box: Box, settings: Climb) -> Array:
         rows = todo.within(box)[0]
         if not _climb_rows(planes, modes, corner, rows, settings, 0.9 * share * (todo is box)):
             return modes
-        down, across = np.nonzero(modes[:, 0] == PENDING)
+        down, across = np.nonzero(unfinished(modes[:, 0]))
         top, left = box.top + int(down.min()), box.left + int(across.min())
         todo = Box(top, left, box.top + int(down.max()) + 1, box.left + int(across.max()) + 1)
         halo *= 2
@@ -109,9 +109,10 @@ def _climb_rows(
 
     def climb_span(span: slice) -> int:
         ends = rows.start + span.start, rows.start + span.stop
-        escaped = climb(
-            planes, modes, *corner, *ends, costs, budgets, settings.shift, pitch, *constants
-        )
+        arguments = planes, modes, *corner, *ends, costs, budgets, settings.shift, pitch, *constants
+        if side <= WIDTH:
+            first_steps(*arguments)
+        escaped = climb(*arguments)
         progress.advance(share * (span.stop - span.start) / len(modes))
         return escaped
 
