@@ -25,7 +25,8 @@ def as_command(function: Callable[..., None], epilog: str) -> click.Command:
     for name, parameter in inspect.signature(function).parameters.items():
         annotated, option = get_args(parameter.annotation)
         kind = (get_args(annotated) or [annotated])[0]
-        settings: dict[str, Any] = {"type": kind, "metavar": option.metavar}
+        settings: dict[str, Any] = {"is_flag": True} if kind is bool else {"type": kind}
+        settings["metavar"] = option.metavar
         if option.metavar in PATHS:
             settings["type"] = click.Path(readable=False)
         if parameter.default is parameter.empty:
@@ -33,7 +34,7 @@ def as_command(function: Callable[..., None], epilog: str) -> click.Command:
             continue
         settings |= {"default": parameter.default, "show_default": True, "help": option.help}
         flags = option.names or ["--" + name.replace("_", "-")]
-        parameters.append(click.Option([*flags, name], is_flag=kind is bool or None, **settings))
+        parameters.append(click.Option([*flags, name], **settings))
     return click.Command(
         function.__name__, None, function, parameters, function.__doc__, epilog=epilog
     )
