@@ -32,6 +32,6 @@ def regions(modes, valid, spatial_radius, min_size):
     labels = np.arange(1, valid.size + 1).reshape(valid.shape) * valid
     for distance, _, a, b in sorted(edges):
         sides = labels == labels[a], labels == labels[b]
-        if distance < 1 / 20 or min(side.sum() for side in sides) < min_size:
+        if distance < 1 / 24 or min(side.sum() for side in sides) < min_size:
             labels[sides[0] | sides[1]] = min(labels[a], labels[b])
     return np.searchsorted(np.unique(np.append(labels, 0)), labels)

@@ -18,7 +18,7 @@ from meanshift_cli.kernels.lanes import (
 )
 from meanshift_cli.kernels.native import helper, kernel
 
-CLOSE = np.float32(UNIT**2 / 20)  # Neighbors whose modes are nearer than this are one region.
+CLOSE = np.float32(UNIT**2 / 24)  # Neighbors whose modes are nearer than this are one region.
 RIGHT, DOWN = range(2)
 
 

@@ -17,6 +17,8 @@ from meanshift_cli.errors import UsageError
 from meanshift_cli.params.segment import Execution, SegmentParams
 from meanshift_cli.raster import Array, Selection, as_raster
 
+KEEP_MODES = 4_000_000  # Pixels. A larger image climbs again if `filtered` is asked for.
+
 
 @dataclass(frozen=True)
 class Segmentation:
@@ -92,7 +94,9 @@ def segment(
     with parallel.threads(threads):
         scale = choose_scale([raster], ends)
         device = choose_device(execution.device, raster.size)
-        page = segment_page(raster, scale, params, device, Workshop(tile, keep_modes=True))
+        page = segment_page(
+            raster, scale, params, device, Workshop(tile, raster.size <= KEEP_MODES)
+        )
         maps = [read_whole(cut)[..., 0] for cut in page.cuts]
     by_level = dict(zip(levels, maps, strict=False))
     return Segmentation(maps[0], page.cuts[0].count, by_level, scale.ranges, page)

@@ -1,5 +1,6 @@
 """One page, from raster to label maps: what the command and the Python function both run."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -38,9 +39,11 @@ def segment_page(
     """Find the regions of `image`, and merge them if `params` ask for it."""
     spatial_radius, range_radius, min_size = params.radii()
     climb = Climb(spatial_radius, range_radius, scale, device)
+    climb_again = functools.partial(filter_tiles, image, climb, workshop)
     if not params.merging:
-        labels, filtered = segment_tiles(image, climb, min_size, workshop)
-        return Page(image, scale, [labels], lambda: filtered, labels)
+        labels, kept = segment_tiles(image, climb, min_size, workshop)
+        filtered = (lambda: kept) if workshop.keep_modes else climb_again
+        return Page(image, scale, [labels], filtered, labels)
     from meanshift_cli.core.merge.leaves import find_leaves
     from meanshift_cli.core.merge.tree import grow_tree
 
@@ -49,6 +52,4 @@ def segment_page(
     cuts = [tree.cut(level) for level in params.merge] or [tree.cut(regions=params.regions)]
     maps = [leaves.labels.relabeled(cut) for cut in cuts]
     # Merging climbs only at its working size, so the filtered image is a job of its own.
-    return Page(
-        image, scale, maps, lambda: filter_tiles(image, climb, workshop), leaves.labels, tree
-    )
+    return Page(image, scale, maps, climb_again, leaves.labels, tree)
