@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -53,10 +54,12 @@ def types(photos):
         "gray": lambda image: np.array(Image.fromarray(image).convert("L")),
         "six bands": lambda image: np.dstack([image, 255 - image]),
     }
-    seconds = {
-        name: sum(timed(lambda a=a: segment(a, threads=1), 4)[0] for a in map(copy, images))
-        for name, copy in copies.items()
-    }
+    seconds = dict.fromkeys(copies, 0.0)
+    for image in images:  # In turns, so that a slow spell of the machine hits every type alike.
+        calls = [partial(segment, copy(image), threads=1) for copy in copies.values()]
+        best = np.min([[timed(call)[0] for call in calls] for _ in range(5)], axis=0)
+        for name, time in zip(copies, best.tolist(), strict=True):
+            seconds[name] += time
     table("Pixel types, from Python, one core", "", "times 8-bit RGB")
     for name, time in seconds.items():
         row(name, time / seconds["8-bit RGB"])
