@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-# A folder with bsds500/, photos/, points/ and scene15/: see docs/benchmarks.md.
+# A folder with bsds500/, photos/ and the other sets: see docs/benchmarks.md.
 DATA ?=
 BIN := $(VENV)/bin
 MEANSHIFT := $(BIN)/meanshift
@@ -63,7 +63,7 @@ $(VENV)-edison/.installed:
 	$(@D)/bin/pip install --quiet --no-build-isolation pymeanshift
 	touch $@
 
-BENCHMARKS ?= segment objects scale commands kmeans points words
+BENCHMARKS ?= segment regions objects scale commands kmeans points words
 bench: $(VENV)/.with-bench $(VENV)-edison/.installed
 	$(BIN)/python -m compileall -q meanshift_cli
 	set -e; for name in $(BENCHMARKS); do \

@@ -39,8 +39,13 @@ def cases(photo, count, rows, folder):
     image, crops, counts, points = make_inputs(photo, count, rows, folder)
     calls = {"labels": "labels", "filtered": "filtered", "table": "table", "tree": "tree"}
     for kind in KINDS:
-        call = kind in calls and (lambda k=kind: getattr(api.segment(image, tree=k == "tree"), k))
+        call = kind in calls and (lambda k=kind: getattr(api.segment(image), k))
         yield f"segment --write {kind}", ["segment", photo, "--write", kind], call
+    yield (
+        "segment --scale 30",
+        ["segment", photo, "--scale", 30],
+        lambda: api.segment(image, scale=30),
+    )
     yield (
         "segment --merge 0.5",
         ["segment", photo, "--merge", 0.5],

@@ -19,9 +19,9 @@ from torch import nn
 
 from meanshift_cli.core.merge.leaves import find_leaves
 from meanshift_cli.core.merge.tree import MODEL, build_graph, merge_graph
-from meanshift_cli.core.scale import choose_scale
 from meanshift_cli.core.segment.modes import Climb
 from meanshift_cli.core.segment.tiles import Workshop
+from meanshift_cli.core.value_range import choose_range
 from meanshift_cli.kernels.cues import FEATURES
 from meanshift_cli.kernels.merge import HIDDEN
 from meanshift_cli.params.segment import FINE, SegmentParams
@@ -33,10 +33,10 @@ ROUNDS, PAIRS_PER_PHOTO, SIZE_POWER = 4, 1200, 0.6
 def prepare(photo, truths, model):
     """Return a photo's graph, its leaves' areas, and their overlaps with each segmentation."""
     image = as_raster(photo)
-    climb = Climb(*FINE[:2], choose_scale([image]))
-    leaves = find_leaves(image, climb, SegmentParams(tree=True), Workshop())
+    climb = Climb(*FINE[:2], choose_range([image]))
+    leaves = find_leaves(image, climb, SegmentParams(merge=(0,)), Workshop())
     tables = [bsds.overlaps(leaves.small_labels, truth) for truth in truths]
-    return build_graph(leaves, model), leaves.areas, tables
+    return build_graph(leaves, model), leaves.regions.graph.sizes, tables
 
 
 def with_variants(photos):

@@ -7,10 +7,10 @@ from torch.nn import functional
 
 from meanshift_cli.core.bands import to_bands
 from meanshift_cli.core.merge.network import CENTER, LAYERS, SPREAD
-from meanshift_cli.core.scale import choose_scale
+from meanshift_cli.core.value_range import choose_range
 from meanshift_cli.raster import as_raster
 
-STEPS, BATCH, CROP, PAIRS = 7000, 8, 160, 1500
+STEPS, BATCH, CROP, PAIRS = 28_000, 8, 160, 1500
 
 
 class Network(nn.Module):
@@ -92,7 +92,7 @@ def fit_network(photos, steps=STEPS):
     random = np.random.default_rng(0)
     data = []
     for photo, truths in photos:
-        lab = (to_bands(photo, choose_scale([as_raster(photo)])) - CENTER) / SPREAD
+        lab = (to_bands(photo, choose_range([as_raster(photo)])) - CENTER) / SPREAD
         data.append((torch.from_numpy(lab).permute(2, 0, 1).contiguous(), truths))
     network = Network().to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)

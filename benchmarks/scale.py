@@ -87,7 +87,7 @@ def many_files(scratch):
 
 
 def huge(path, scratch):
-    table("Tiled TIFFs of one repeated photo", "megapixels", "ns a pixel", "peak MB")
+    table("Tiled TIFFs of one repeated photo", "megapixels", "flags", "ns a pixel", "peak MB")
     photo = np.array(Image.open(path))[:1536, :2560]
     for down, across in ((3, 2), (13, 8)):
         height, width = 1536 * down, 2560 * across
@@ -97,8 +97,20 @@ def huge(path, scratch):
         tiles = (photo[y : y + 512, x : x + 512] for y, x in corners)
         layout = {"shape": (height, width, 3), "dtype": "u1", "tile": (512, 512)}
         tifffile.imwrite(scratch / "huge.tif", tiles, compression="zstd", **layout)
-        cost = meanshift("segment", scratch / "huge.tif", "-o", scratch)
-        row(height * width / 1e6, 1e9 * cost.seconds / (height * width), cost.megabytes)
+        for flags in ("", "--scale 30"):
+            cost = meanshift("segment", scratch / "huge.tif", *flags.split(), "-o", scratch)
+            pixels = height * width
+            row(pixels / 1e6, flags, 1e9 * cost.seconds / pixels, cost.megabytes)
+
+
+def dots():
+    table("Dots on one ground, from Python", "dots", "ns a pixel", "with scale=1000")
+    for side in (100, 317, 1000):
+        shades = np.random.default_rng(0).choice(np.uint8([0, 30, 60, 200, 230, 255]), (side, side))
+        is_dot = np.arange(12 * side) % 12 > 3
+        image = np.where(is_dot & is_dot[:, None], shades.repeat(12, 0).repeat(12, 1), 128)
+        seconds = [timed(partial(segment, image, scale=scale), 2)[0] for scale in (None, 1000)]
+        row(f"{side**2:,}", *(1e9 * time / image.size for time in seconds))
 
 
 def main(data=None):
@@ -108,6 +120,7 @@ def main(data=None):
         start_up(photos, scratch)
         types(photos)
         many_files(scratch)
+        dots()
         huge(large_photos(data, scratch)[0], scratch)
 
 

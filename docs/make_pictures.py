@@ -43,6 +43,10 @@ if __name__ == "__main__":
     save("segment.jpg", [("photo", coffee), panel(coffee), panel(coffee, merge=0.5)], 3, 450)
     levels = [panel(astronaut, mean, merge=m) for mean in (0, 1) for m in (0.1, 0.3, 0.5, 0.7)]
     save("levels.jpg", levels, 4, 336)
+    scales = [
+        panel(coffee, True, **flags) for flags in ({}, *({"scale": s} for s in (10, 30, 100)))
+    ]
+    save("scales.jpg", scales, 4, 336)
     choices = {"range_radius": (4, 8, 16), "spatial_radius": (3, 8, 24), "min_size": (10, 50, 1000)}
     panels = [panel(coffee, True, **{name: v}) for name, values in choices.items() for v in values]
     save("parameters.jpg", panels, 3, 400)

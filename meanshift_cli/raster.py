@@ -72,6 +72,7 @@ class Raster:
     bands: int
     dtype: np.dtype[Any]
     color: bool = False
+    lossy: bool = False  # It has 8 bits and is in a format that is compressed for viewing.
     position: MapPosition | None = None
     nodata: float | None = None  # The value that the file itself declares, if any.
 
@@ -135,6 +136,7 @@ class Selection(Raster):
         self.chosen = [band - 1 for band in bands] if bands else None
         self.shape, self.dtype, self.position = source.shape, source.dtype, source.position
         self.bands, self.color = len(bands or ()) or source.bands, source.color and not bands
+        self.lossy = source.lossy
         if self.bands > MAX_BANDS:
             raise MeanshiftError(f"{self.bands:,} bands are over the limit of {MAX_BANDS:,}")
 

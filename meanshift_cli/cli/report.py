@@ -96,7 +96,7 @@ def _as_object(outcome: "Outcome", output: str) -> dict[str, Any]:
         "status": outcome.status,
         "outputs": [os.path.join(output, name) for name in outcome.outputs],
         **outcome.counts,
-        "settings": outcome.settings,
+        "settings": outcome.settings | outcome.counts.get("settings", {}),  # Chosen by the input.
         "seconds": round(outcome.seconds, 4),
         "error": outcome.error,
     }

@@ -1,19 +1,29 @@
 """`meanshift segment`."""
 
-from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from meanshift_cli.cli import options
 from meanshift_cli.cli.options import examples, split
-from meanshift_cli.cli.report import plural, report
+from meanshift_cli.cli.report import report
+from meanshift_cli.cli.segment_summary import Summary
 from meanshift_cli.cli.signature import Option
+from meanshift_cli.errors import UsageError
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
-from meanshift_cli.params.segment import KINDS, PLAIN, Execution, SegmentFiles, SegmentParams
+from meanshift_cli.params.segment import (
+    KINDS,
+    PLAIN,
+    SHARED,
+    VALUE_RANGE_FORM,
+    Execution,
+    SegmentFiles,
+    SegmentParams,
+)
 
 EXAMPLES = examples(
     "segment photo.jpg",
     "segment photo.jpg --regions 8 --write labels,overlay,mean",
-    "segment scans/ -o out -r 12 -m 200 --write labels,table",
+    "segment field.tif --scale 30 --write labels,table",
+    "segment plate/ -o out -r 12 -m 200 --value-range shared",
 )
 
 
@@ -38,8 +48,14 @@ def segment(
     merge: Annotated[
         str | None, _option("LEVEL,...", "Join into objects: 0 to 1; try 0.5.")
     ] = None,
+    scale: Annotated[
+        str | None, _option("PX,...", "Join by color, keeping details this wide; try 30.")
+    ] = None,
     regions: Annotated[
         int | None, _option("N", "Join until N are left.", "-n", "--regions")
+    ] = None,
+    by: Annotated[
+        str | None, _option("KIND", "For --regions: objects (default for a photo) or color.")
     ] = None,
     write: Annotated[str, _option("KIND,...", f"{', '.join(KINDS)} or all.")] = ",".join(
         SegmentFiles.write
@@ -51,7 +67,10 @@ def segment(
     ] = None,
     bands: Annotated[str | None, _option("4,3,2", "Use only these bands.")] = None,
     page: Annotated[int | None, _option("N", "Use only this page of a stack.")] = None,
-    value_range: Annotated[str | None, _option("LO,HI", "The values of black and white.")] = None,
+    value_range: Annotated[
+        str | None,
+        _option("LO,HI,...", "Black and white, for all bands or each; or 'shared' by all inputs."),
+    ] = None,
     tile: Annotated[int | None, _option("PX", "Tile side. Default: by image size.")] = None,
     device: Annotated[str, _option("NAME", "auto, cpu or cuda.")] = Execution.device,
     scheduler: options.Scheduler = None,
@@ -67,29 +86,25 @@ def segment(
         range_radius,
         min_size,
         merge=tuple(dict.fromkeys(split("--merge", merge, float))),
+        scale=tuple(dict.fromkeys(split("--scale", scale, float))),
         regions=regions,
-        tree="tree" in files.write,
+        by=by,
         nodata=nodata,
         bands=split("--bands", bands, int) or None,
-        value_range=split("--value-range", value_range, float) or None,
+        value_range=_value_range(value_range),
     )
     execution, run = Execution(tile, device), Run(output, threads, force, scheduler)
     from meanshift_cli.jobs.segment import segment_files
 
-    report(segment_files(inputs, run, params, files, execution), output, json, quiet, _found)
+    summary = Summary(regions)
+    outcomes = summary.watch(segment_files(inputs, run, params, files, execution))
+    report(outcomes, output, json, quiet, summary.found)
 
 
-def _found(totals: Counter[str], last: dict[str, Any]) -> str:
-    text = plural(totals["regions"], "region")
-    levels = last.get("regions_by_level")
-    if totals["inputs"] > 1:
-        return f"{text} at {next(iter(levels))}" if levels else text
-    if levels:
-        text = ", ".join(f"{count:,} at {level}" for level, count in levels.items())
-        text = f"regions: {text}"
-    if last["pages"] > 1:
-        text += f" on {last['pages']:,} pages"
-    lows, highs = zip(*last["value_range"], strict=True)
-    if (min(lows), max(highs)) != (0, 255):
-        text += f" (value range {min(lows):.6g} to {max(highs):.6g})"
-    return text
+def _value_range(text: str | None) -> tuple[float, ...] | Literal["shared"] | None:
+    if text == SHARED:
+        return SHARED
+    try:
+        return split("--value-range", text, float) or None
+    except UsageError:
+        raise UsageError(f"{VALUE_RANGE_FORM}, not {text!r}") from None

@@ -7,7 +7,7 @@ import numpy as np
 
 from meanshift_cli.core.bands import to_bytes
 from meanshift_cli.core.parallel import spread
-from meanshift_cli.core.scale import Scale
+from meanshift_cli.core.value_range import ValueRange
 from meanshift_cli.kernels.paint import draw_boundaries, mix_colors
 from meanshift_cli.raster import Array, Box, Pixels, Raster
 
@@ -61,13 +61,13 @@ class _Shown(Raster):
         return picture
 
 
-def draw_overlay(image: Raster, scale: Scale, labels: Raster, count: int) -> Array:
+def draw_overlay(image: Raster, value_range: ValueRange, labels: Raster, count: int) -> Array:
     """Outline `count` regions on their image, of any size."""
     shown, regions = _Shown(image), _Shown(labels)
     line = _line_width(shown.shape, count)
 
     def draw(box: Box) -> Array:
-        picture = _as_rgb(to_bytes(shown.read(box).values, scale))
+        picture = _as_rgb(to_bytes(shown.read(box).values, value_range))
         around = box.grown(line).clipped(shown.box)
         near = _with_margin(regions.read(around).values[..., 0], around, box, line)
         draw_boundaries(near, line, picture)

@@ -21,6 +21,7 @@ JPEG2000_MAGIC = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "JPEG2000", "TIFF")
 ANIMATED = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")  # Elsewhere, later frames are previews.
 JPEGS = ("JPEG", "MPO")
+LOSSY = (*JPEGS, "WEBP", "AVIF", "HEIF")
 WHOLE = " for an image that is not a tiled or striped TIFF"
 
 
@@ -31,6 +32,15 @@ def read_photo(path: str, pixels: int | None) -> tuple[list[ArrayRaster], tuple[
     except UnidentifiedImageError:
         raster = _read_unidentified(path)
         return [raster], raster.shape
+    pages, shape = _read_frames(image, path, pixels)
+    for page in pages:
+        page.lossy = image.format in LOSSY and page.dtype == np.uint8
+    return pages, shape
+
+
+def _read_frames(
+    image: ImageFile, path: str, pixels: int | None
+) -> tuple[list[ArrayRaster], tuple[int, int]]:
     with image:
         width, height = image.size
         check_size((height, width), MAX_DECODED_PIXELS, WHOLE)

@@ -15,12 +15,13 @@ from meanshift_cli.files.inputs import Input
 from meanshift_cli.files.records import RECORDS, Record, append, read_record
 
 ADVICE = "use another -o, or --force to replace it"
+REVISION = 2  # Raised whenever the same settings give other results, so that old ones are redone.
 _numbers = itertools.count()
 
 
 def fingerprint(paths: Iterable[str], settings: object) -> str:
     """Digest the state of some files and the `repr` of the settings that are applied to them."""
-    digest = hashlib.sha256(repr((__version__, settings)).encode())
+    digest = hashlib.sha256(repr((__version__, REVISION, settings)).encode())
     for path in paths:
         state = os.stat(path)
         digest.update(repr((state.st_size, state.st_mtime_ns)).encode())

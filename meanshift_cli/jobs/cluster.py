@@ -96,6 +96,7 @@ class Reopened(Raster):
     def __init__(self, page: Raster, opener: Opener, number: int) -> None:
         self.shape, self.bands, self.dtype = page.shape, page.bands, page.dtype
         self.color, self.position, self.nodata = page.color, page.position, page.nodata
+        self.lossy = page.lossy
         self.opener, self.number, self.token = opener, number, os.urandom(8).hex()
         self.page: Raster | None = page
 

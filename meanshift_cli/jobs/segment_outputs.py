@@ -1,7 +1,7 @@
 """The files that `segment` writes for one input."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +12,7 @@ from meanshift_cli.core.pictures import draw_filled, draw_overlay, label_colors
 from meanshift_cli.core.segment.measure import Measures, measure
 from meanshift_cli.core.segment.pipeline import Page
 from meanshift_cli.core.segment.tiles import read_whole
+from meanshift_cli.core.value_range import range_for_pictures
 from meanshift_cli.files.results import Result
 from meanshift_cli.files.writers import (
     check_label_format,
@@ -20,7 +21,7 @@ from meanshift_cli.files.writers import (
     write_picture,
     write_tiff,
 )
-from meanshift_cli.params.segment import SegmentFiles
+from meanshift_cli.params.segment import SegmentFiles, SegmentParams
 from meanshift_cli.raster import Array
 
 ENDINGS = {
@@ -34,12 +35,17 @@ ENDINGS = {
 }
 PICTURES = ("overlay", "mean", "color")
 MEASURED = {"mean", "table", "polygons"}
-LEVEL_FREE = ("filtered", "tree")  # The same at every merge level.
+LEVEL_FREE = ("filtered", "tree")  # The same at every merge level or scale.
 
 
 def endings(files: SegmentFiles) -> list[str]:
     """List what follows the stem in the name of each kind that is written."""
     return [ENDINGS.get(kind, f".labels.{files.label_format}") for kind in files.write]
+
+
+def level_name(level: float) -> str:
+    """Write a merge level or a scale as its folder and the summary name it."""
+    return f"{level:.12g}"
 
 
 @dataclass
@@ -48,22 +54,25 @@ class Writer:
 
     result: Result
     files: SegmentFiles
-    levels: Sequence[float]
+    params: SegmentParams
     source: str
     pages: dict[int, Page]
     _measures: dict[tuple[int, int], Measures] = field(default_factory=dict)
 
     def tasks(self) -> list[Callable[[], None]]:
         """Name every file, and return the independent calls that write them."""
-        cuts = range(max(len(self.levels), 1))
+        levels, prefix = self.params.levels, "merge" if self.params.merge else "scale"
+        cuts = range(max(len(levels), 1))
         if MEASURED.intersection(self.files.write):
             keys = [(number, cut) for number in self.pages for cut in cuts]
             self._measures = dict(zip(keys, spread(self._measure, keys), strict=True))
         tasks: list[Callable[[], None]] = []
         for kind, ending in zip(self.files.write, endings(self.files), strict=True):
             for cut in [0] if kind in LEVEL_FREE else cuts:
-                several = len(self.levels) > 1 and kind not in LEVEL_FREE
-                stem = (f"merge-{self.levels[cut]:g}/" if several else "") + self.result.stem
+                several = len(levels) > 1 and kind not in LEVEL_FREE
+                stem = (
+                    f"{prefix}-{level_name(levels[cut])}/" if several else ""
+                ) + self.result.stem
                 for tag, numbers in self._groups(kind).items():
                     path = self.result.stage(stem + tag + ending)
                     tasks.append(functools.partial(getattr(self, f"_{kind}"), path, numbers, cut))
@@ -100,11 +109,13 @@ class Writer:
     def _overlay(self, path: str, numbers: list[int], cut: int) -> None:
         page = self.pages[numbers[0]]
         labels = page.cuts[cut]
-        write_picture(path, draw_overlay(page.image, page.scale, labels, labels.count))
+        shown = range_for_pictures(page.image, page.climb.value_range, brighten=True)
+        write_picture(path, draw_overlay(page.image, shown, labels, labels.count))
 
     def _mean(self, path: str, numbers: list[int], cut: int) -> None:
         page, means = self.pages[numbers[0]], self._measures[numbers[0], cut].means
-        colors = to_bytes(np.vstack([page.scale.low, means])[None], page.scale)[0]
+        shown = range_for_pictures(page.image, page.climb.value_range, brighten=False)
+        colors = to_bytes(np.vstack([shown.low, means])[None], shown)[0]
         write_picture(path, draw_filled(page.cuts[cut], colors))
 
     def _color(self, path: str, numbers: list[int], cut: int) -> None:
@@ -115,8 +126,7 @@ class Writer:
         _write_rows(path, [self._numbered(n, self._measures[n, cut].columns) for n in numbers])
 
     def _tree(self, path: str, numbers: list[int], _: int) -> None:
-        trees = {number: self.pages[number].tree for number in numbers}
-        _write_rows(path, [self._numbered(n, tree.columns()) for n, tree in trees.items() if tree])
+        _write_rows(path, [self._numbered(n, self.pages[n].tree().columns()) for n in numbers])
 
     def _polygons(self, path: str, numbers: list[int], cut: int) -> None:
         from meanshift_cli.files.polygons import write_polygons

@@ -20,7 +20,7 @@ OUTPUTS, SQUARES, HISTOGRAMS, REST, REGION_SIZE = 0, 16, 32, 96, 112
 AREA, LIGHT, GREEN_RED, BLUE_YELLOW, ROW, COLUMN, EDGINESS, FRAME, PERIMETER = range(REST, REST + 9)
 # A boundary's row is one vector: its length, then ten cues summed along it.
 BOUNDARY_CUES = 10
-FEATURES = 48
+FEATURES = 33
 
 
 @helper
@@ -152,12 +152,13 @@ def describe_pair(regions: Array, a: int, b: int, boundary: Array, pair: int, ou
         q = load(regions, row_b + HISTOGRAMS + k * WIDTH) * per_b
         out[1 + BOUNDARY_CUES + k] = math.sqrt(total((p - q) * (p - q) / (p + q + 1e-6)))
     gap = load(regions, row_a + OUTPUTS) * per_a - load(regions, row_b + OUTPUTS) * per_b
-    store(out, 16, _size(gap))
+    # Single axes of the network's space would only let the score learn its training photos.
+    out[16] = abs(peek(regions, row_a + OUTPUTS) * per_a - peek(regions, row_b + OUTPUTS) * per_b)
     out[15] = math.sqrt(max(total(gap * gap) - out[16] ** 2, 0))
-    store(out, 32, _size(load(regions, row_a + REST) * per_a - load(regions, row_b + REST) * per_b))
-    out[32], out[33] = math.sqrt(out[33]), math.sqrt(math.sqrt(out[34] ** 2 + out[35] ** 2))
-    out[34], out[35] = math.sqrt(out[36]), math.sqrt(out[37])
-    for row, per, at in ((row_a, per_a, 36), (row_b, per_b, 42)):
+    store(out, 17, _size(load(regions, row_a + REST) * per_a - load(regions, row_b + REST) * per_b))
+    out[17], out[18] = math.sqrt(out[18]), math.sqrt(math.sqrt(out[19] ** 2 + out[20] ** 2))
+    out[19], out[20] = math.sqrt(out[21]), math.sqrt(out[22])
+    for row, per, at in ((row_a, per_a, 21), (row_b, per_b, 27)):
         mean = load(regions, row + OUTPUTS) * per
         around = max(peek(regions, row + PERIMETER), length) + peek(regions, row + FRAME)
         out[at] = math.log(per)

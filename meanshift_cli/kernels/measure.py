@@ -1,6 +1,6 @@
-"""Add up what is known of each region, and find which regions touch."""
+"""Add up what is known of each region."""
 
-from meanshift_cli.kernels.lanes import Array, peek, poke
+from meanshift_cli.kernels.lanes import Array, peek
 from meanshift_cli.kernels.native import kernel
 
 AREA, ROW_SUM, COLUMN_SUM, TOP, LEFT, BOTTOM, RIGHT, PERIMETER = range(8)
@@ -48,25 +48,3 @@ def measure_block(
                 moments[label, SUM, band] += total
                 moments[label, SQUARES, band] += squares
             start = end
-
-
-@kernel
-def touching(labels: Array, areas: Array, pairs: Array) -> int:
-    """Count areas, list low << 32 | high for pixel edges between regions, and return their number.
-
-    The last row and column of `labels` belong to the next blocks.
-    """
-    height, stride = labels.shape
-    count = 0
-    for row in range(height - 1):
-        run = 0
-        for at in range(row * stride, (row + 1) * stride - 1):
-            a, right, below = peek(labels, at), peek(labels, at + 1), peek(labels, at + stride)
-            run += 1
-            if a != right or a != below or at == (row + 1) * stride - 2:
-                poke(areas, a, peek(areas, a) + run)
-                run = 0
-                for b in (right, below):
-                    poke(pairs, count, min(a, b) << 32 | max(a, b))
-                    count += (a != b) & (a != 0) & (b != 0)
-    return count

@@ -54,7 +54,8 @@ def merge_all(
     list of region ends[pair, side], threaded through `links`. `scores` starts infinite. Until it is
     full, `log` gets (node, node, features...) for every pair that is scored, for fitting.
     """
-    features, hidden = local(FEATURES // WIDTH, np.float32), local(HIDDEN // WIDTH, np.float32)
+    features = local(FEATURES // WIDTH + 1, np.float32)
+    hidden = local(HIDDEN // WIDTH, np.float32)
     count, done, logged = len(regions), 0, 0
     for region in range(count):
         state[region, NODE], state[region, HEAD], state[region, SEEN] = region, -1, -1

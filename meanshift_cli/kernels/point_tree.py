@@ -24,7 +24,7 @@ from meanshift_cli.kernels.lanes import (
     where,
 )
 from meanshift_cli.kernels.native import helper, kernel
-from meanshift_cli.kernels.regions import find
+from meanshift_cli.kernels.sets import find
 
 COUNT, SCATTER, LOW, HIGH, MEAN = range(5)
 DEPTH = 16  # Levels that a traversal's stack has room for.

@@ -2,14 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, Final, Literal
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_choice, check_range
+from meanshift_cli.params import check_choice, check_range, flag
 from meanshift_cli.params.limits import MAX_RADIUS
 
 PLAIN = (8.0, 8.0, 50)  # Spatial radius, range radius and minimum size,
 FINE = (7.0, 6.0, 25)  # and the same for the regions that merging starts from.
+MAX_HALVINGS = 3  # Of the range radius and minimum size, for a large --regions.
 KINDS = ("labels", "overlay", "mean", "color", "filtered", "table", "polygons", "tree")
+HIERARCHIES = ("objects", "color")
+SHARED: Final = "shared"  # As a value range: an automatic one, for all inputs together.
+VALUE_RANGE_FORM = "--value-range is LO,HI with LO below HI, such a pair for each band, or 'shared'"
 LABEL_FORMATS = ("tif", "png", "npy")
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -22,41 +27,80 @@ class SegmentParams:
     range_radius: float | None = None
     min_size: int | None = None
     merge: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
     regions: int | None = None
-    tree: bool = False
+    by: str | None = None
     nodata: float | None = None
     bands: tuple[int, ...] | None = None
-    value_range: tuple[float, ...] | None = None
+    value_range: tuple[float, ...] | Literal["shared"] | None = None
 
     def __post_init__(self) -> None:
         check_range("spatial_radius", self.spatial_radius, 1, MAX_RADIUS)
         check_range("range_radius", self.range_radius, 0.01, 10_000)
         check_range("min_size", self.min_size, 0, 2**31 - 1, whole=True)
         check_range("regions", self.regions, 1, whole=True)
+        check_choice("by", self.by, HIERARCHIES)
         for level in self.merge:
             check_range("merge", level, 0, 1)
+        for scale in self.scale:
+            check_range("scale", scale, 0)
         for band in self.bands or ():
             check_range("bands", band, 1, whole=True)
-        if self.merge and self.regions:
-            raise UsageError("give --merge or --regions, not both")
-        ends = self.value_range
-        if ends is not None and not (len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf):
-            raise UsageError("--value-range must be LO,HI with LO below HI")
+        cuts = [flag(name) for name in ("merge", "scale", "regions") if getattr(self, name)]
+        if len(cuts) > 1:
+            raise UsageError(f"give {cuts[0]} or {cuts[1]}, not both")
+        if self.by and not self.regions and self.by != self.hierarchy:
+            raise UsageError("--by goes with --regions: --merge is by objects, --scale by color")
+        if self.value_range not in (None, SHARED) and not _are_pairs(self.value_range):
+            raise UsageError(VALUE_RANGE_FORM)
 
     @property
-    def merging(self) -> bool:
-        return bool(self.merge or self.regions or self.tree)
+    def levels(self) -> tuple[float, ...]:
+        """The merge levels or the scales, each of which gives a label map."""
+        return self.merge or self.scale
+
+    @property
+    def hierarchy(self) -> str | None:
+        """Which hierarchy is cut. None if none is, or if the image has yet to decide."""
+        if self.regions:
+            return self.by
+        return "objects" if self.merge else "color" if self.scale else None
+
+    @property
+    def given_range(self) -> tuple[float, ...] | None:
+        """The blacks and whites that the user typed, if any."""
+        return None if isinstance(self.value_range, str) else self.value_range
 
     def radii(self) -> tuple[float, float, int]:
         """Return the spatial radius, range radius and minimum size that apply."""
-        spatial, tonal, size = FINE if self.merging else PLAIN
+        spatial, tonal, size = FINE if self.hierarchy == "objects" else PLAIN
         size = size if self.min_size is None else int(self.min_size)
         return float(self.spatial_radius or spatial), float(self.range_radius or tonal), size
 
+    def attempts(self, min_size: int) -> list[tuple[float, int]]:
+        """List the range radii and minimum sizes to try in turn, until `regions` are found.
+
+        Each is half the last, starting from `min_size`, as far as the user left them open.
+        """
+        radius = self.radii()[1]
+        radii = [self.range_radius or radius / 2**turn for turn in range(1 + MAX_HALVINGS)]
+        is_given = self.min_size is not None
+        sizes = [min_size if is_given else max(min_size >> turn, 1) for turn in range(len(radii))]
+        return list(dict.fromkeys(zip(radii, sizes, strict=True)))
+
     def filled(self) -> "SegmentParams":
-        """Return these settings with the defaults written out."""
+        """Return these settings with the defaults written out, unless the image decides them."""
+        if self.regions and not self.by:
+            return self
         spatial, tonal, size = self.radii()
         return replace(self, spatial_radius=spatial, range_radius=tonal, min_size=size)
+
+
+def _are_pairs(ends: Any) -> bool:
+    if isinstance(ends, str) or not ends or len(ends) % 2:
+        return False
+    pairs = zip(ends[::2], ends[1::2], strict=True)
+    return all(0 < high - low < math.inf for low, high in pairs)
 
 
 @dataclass(frozen=True)

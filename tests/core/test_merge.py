@@ -11,9 +11,9 @@ from meanshift_cli import segment
 from meanshift_cli.core.merge import network
 from meanshift_cli.core.merge.leaves import find_leaves
 from meanshift_cli.core.merge.tree import Graph, build_graph, merge_graph, packaged_model
-from meanshift_cli.core.scale import choose_scale
 from meanshift_cli.core.segment.modes import Climb
 from meanshift_cli.core.segment.tiles import Workshop
+from meanshift_cli.core.value_range import choose_range
 from meanshift_cli.kernels import cues
 from meanshift_cli.params.segment import SegmentParams
 from meanshift_cli.raster import as_raster
@@ -50,14 +50,24 @@ def test_textured_objects_are_found_at_any_size_and_depth(size, kind):
         image = image.astype(np.uint16) * 16
     if kind == "six bands":
         image = np.dstack([image, image[..., ::-1] // 2])
-    labels = segment(image, regions=3).labels
+    labels = segment(image, regions=3, by="objects").labels
     assert adjusted_rand_score(truth[::2, ::2].ravel(), labels[::2, ::2].ravel()) > 0.97
 
 
+def test_outlines_follow_the_edges_of_a_large_image():
+    rows, columns = np.indices((1600, 2400)) - 800
+    teeth = 15 * (np.sin(np.arctan2(rows, columns) * 24) > 0)
+    inside = np.hypot(rows, columns) < 500 + teeth
+    grain = photo("gravel.png", (2400, 1600))[..., None] // 6
+    image = np.where(inside[..., None], np.uint8([170, 40, 30]), np.uint8([40, 110, 60])) + grain
+    labels = segment(image, regions=2).labels
+    assert np.count_nonzero((labels == 2) != inside) < 100
+
+
 def test_tiles_and_threads_do_not_change_merged_labels():
-    image = photo(size=(900, 600))
+    image = photo(size=(1100, 600))
     expected = segment(image, merge=0.4, threads=1).labels
-    assert_array_equal(segment(image, merge=0.4, tile=130, threads=3).labels, expected)
+    assert_array_equal(segment(image, merge=0.4, tile=2000, threads=3).labels, expected)
 
 
 @pytest.mark.parametrize("size", [(90, 60), (900, 600)])
@@ -72,15 +82,16 @@ def test_merging_never_crosses_no_data(size):
 
 @pytest.mark.parametrize("image", [np.zeros((1, 1)), np.zeros((1, 50, 5)), np.full((5, 5), np.nan)])
 def test_an_image_with_nothing_to_merge(image):
-    assert segment(image, regions=4).count == np.isfinite(image).any()
+    assert segment(image, regions=4, by="objects").count == np.isfinite(image).any()
 
 
 def test_more_regions_than_usual_can_be_asked_for():
     assert segment(photo(), regions=1000).count == 1000
 
 
-def test_the_tree_lists_every_node_once():
-    result = segment(photo(), tree=True)
+@pytest.mark.parametrize("merge", [None, 0])
+def test_the_tree_lists_every_node_once(merge):
+    result = segment(photo(), merge=merge, tree=True)
     tree = result.tree
     assert_array_equal(tree["area"][: result.count], np.bincount(result.labels.ravel())[1:])
     assert (tree["parent"][-1], tree["area"][-1]) == (0, result.labels.size)
@@ -107,11 +118,11 @@ def test_the_network_agrees_with_plain_correlation():
 
 def test_each_merge_is_the_best_of_a_graph_built_afresh():
     image, model = as_raster(photo(size=(40, 30))), packaged_model()
-    climb = Climb(7, 6, choose_scale([image]))
+    climb = Climb(7, 6, choose_range([image]))
     leaves = find_leaves(image, climb, SegmentParams(min_size=20), Workshop())
     graph = build_graph(leaves, model)
-    tree = merge_graph(graph, leaves.areas, model)
-    for count in range(len(leaves.areas) - 1, 1, -1):
+    tree = merge_graph(graph, leaves.regions.graph.sizes, model)
+    for count in range(len(leaves.regions.graph.sizes) - 1, 1, -1):
         labels = tree.cut(regions=count)
         regions = np.zeros((count + 1, cues.REGION_SIZE), np.float32)
         np.add.at(regions, labels, graph.regions)

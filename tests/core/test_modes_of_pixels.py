@@ -9,9 +9,9 @@ from support import photo
 
 from meanshift_cli import segment
 from meanshift_cli.core.bands import from_bands, to_bands
-from meanshift_cli.core.scale import choose_scale
 from meanshift_cli.core.segment.modes import Climb, find_modes
 from meanshift_cli.core.segment.tiles import Workshop, read_whole, segment_tiles
+from meanshift_cli.core.value_range import choose_range
 from meanshift_cli.kernels.climb import UNIT
 from meanshift_cli.raster import ArrayRaster, Box, as_raster
 
@@ -25,7 +25,7 @@ def modes_in_radii(raster, climb):
 
 def agreement(values, spatial_radius, range_radius):
     raster = ArrayRaster(values)
-    climb = Climb(spatial_radius, range_radius, choose_scale([raster], (0, 100)))
+    climb = Climb(spatial_radius, range_radius, choose_range([raster], (0, 100)))
     pixels = np.random.default_rng(0).integers(raster.shape, size=(200, 2))
     bands = values / np.sqrt(values.shape[2])
     expected = naive.climb(bands, spatial_radius, range_radius, pixels)
@@ -60,15 +60,15 @@ def test_values_that_overflow_16_bits_stay_apart(jump):
 
 def test_wide_and_narrow_planes_give_the_same_modes():
     raster = as_raster(photo())
-    narrow = Climb(8, 8, choose_scale([raster]))
-    wide = replace(narrow, scale=replace(narrow.scale, most=narrow.scale.most * 99))
+    narrow = Climb(8, 8, choose_range([raster]))
+    wide = replace(narrow, value_range=replace(narrow.value_range, compressed=False, largest=9999))
     assert (narrow.dtype, wide.dtype) == (np.int16, np.int32)
     assert_array_equal(modes_in_radii(raster, narrow), modes_in_radii(raster, wide))
 
 
 def test_a_climb_that_leaves_its_tile_is_redone(monkeypatch):
     raster = as_raster(photo(size=(150, 100)))
-    climb = Climb(4, 20, choose_scale([raster]))
+    climb = Climb(4, 20, choose_range([raster]))
     whole = find_modes(raster, raster.box, climb)
     monkeypatch.setattr("meanshift_cli.core.segment.modes.HALO", 1)
     far = np.argwhere(np.abs(whole[:, 1, :150]) / 2**climb.shift > climb.side)
@@ -78,12 +78,17 @@ def test_a_climb_that_leaves_its_tile_is_redone(monkeypatch):
         assert_array_equal(alone[0, :, 0], whole[row, :, column])
 
 
-@pytest.mark.parametrize(("radius", "min_size"), [(8, 0), (8, 20), (2, 7), (4, 3000)])
-def test_regions_agree_with_naive_joining(radius, min_size):
-    valid = np.random.default_rng(0).random((30, 45)) > 0.1
-    raster = ArrayRaster(photo(size=(45, 30)), valid, color=True)
-    climb = Climb(radius, 8, choose_scale([raster]))
-    labels = read_whole(segment_tiles(raster, climb, min_size, Workshop())[0])[..., 0]
+@pytest.mark.parametrize(
+    ("radius", "min_size", "bands", "holes"),
+    [(8, 0, 3, 0.1), (8, 20, 3, 0.02), (2, 7, 3, 0), (4, 3000, 3, 0.1), (8, 12, 5, 0)],
+)
+def test_regions_agree_with_naive_joining(radius, min_size, bands, holes, monkeypatch):
+    monkeypatch.setattr("meanshift_cli.core.segment.regions.SLIVER_ROUNDS", 0)
+    valid = np.random.default_rng(0).random((30, 45)) >= holes
+    values = photo("astronaut.jpg", (200, 200))[20:50, 60:105, np.arange(bands) % 3]
+    raster = ArrayRaster(values, valid, color=True)
+    climb = Climb(radius, 8, choose_range([raster]))
+    labels = read_whole(segment_tiles(raster, climb, min_size, Workshop())[0].labels)[..., 0]
     assert_array_equal(
         labels, naive.regions(modes_in_radii(raster, climb), valid, radius, min_size)
     )
@@ -91,10 +96,12 @@ def test_regions_agree_with_naive_joining(radius, min_size):
 
 def test_lab_agrees_with_scikit_image_and_inverts():
     colors = np.random.default_rng(0).integers(256, size=(40, 300, 3), dtype=np.uint8)
-    scale = choose_scale([as_raster(colors)])
-    lab = to_bands(colors, scale)
+    value_range = choose_range([as_raster(colors)])
+    lab = to_bands(colors, value_range)
     assert_allclose(lab, rgb2lab(colors) * (1, 1.5, 1.5), atol=0.05)
-    assert_allclose(from_bands(lab.transpose(2, 0, 1), scale), colors.transpose(2, 0, 1), atol=0.3)
+    assert_allclose(
+        from_bands(lab.transpose(2, 0, 1), value_range), colors.transpose(2, 0, 1), atol=0.3
+    )
 
 
 def test_filtering_removes_noise_and_keeps_edges_in_the_inputs_units():

@@ -6,7 +6,7 @@ from support import halves, photo
 from meanshift_cli import segment
 from meanshift_cli.core import parallel, pictures
 from meanshift_cli.core.bands import downsize
-from meanshift_cli.core.scale import choose_scale
+from meanshift_cli.core.value_range import display_range
 from meanshift_cli.raster import ArrayRaster, as_raster
 
 
@@ -21,7 +21,9 @@ def test_boundaries_show_on_any_ground_and_nowhere_else(ground):
 def test_an_overlay_drawn_in_blocks_equals_one_drawn_whole():
     image = photo(size=(200, 600))
     raster, labels = as_raster(image), segment(image).labels
-    drawn = pictures.draw_overlay(raster, choose_scale([raster]), ArrayRaster(labels), labels.max())
+    drawn = pictures.draw_overlay(
+        raster, display_range([raster]), ArrayRaster(labels), labels.max()
+    )
     assert_array_equal(drawn, pictures.overlay(image, labels))
 
 
@@ -29,7 +31,9 @@ def test_pictures_of_huge_images_are_scaled_down(monkeypatch):
     monkeypatch.setattr(pictures, "MAX_SIDE", 200)
     image = photo(size=(200, 600))
     raster, labels = as_raster(image), segment(image).labels
-    drawn = pictures.draw_overlay(raster, choose_scale([raster]), ArrayRaster(labels), labels.max())
+    drawn = pictures.draw_overlay(
+        raster, display_range([raster]), ArrayRaster(labels), labels.max()
+    )
     assert_array_equal(drawn, pictures.overlay(image[::3, ::3], labels[::3, ::3]))
 
 

@@ -1,8 +1,10 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from skimage.measure import regionprops_table
 from support import halves, is_tidy, photo
 
@@ -28,29 +30,40 @@ def scenes(draw):
     return image[:height, :width], mask
 
 
+def blocks_of(side):
+    return mock.patch("meanshift_cli.core.segment.tiles.BLOCK_SIDE", side)
+
+
 @settings(max_examples=60)
 @given(
-    scenes(), st.integers(3, 40), st.sampled_from([0, 2, 10, 50, 500]), st.sampled_from([1, 3, 8])
+    scenes(),
+    st.integers(4, 30),
+    st.integers(1, 60),
+    st.sampled_from([0, 2, 10, 50, 500]),
+    st.sampled_from([1, 3, 8]),
+    st.sampled_from([None, 12]),
 )
-def test_tiles_do_not_change_labels(scene, tile, min_size, radius):
-    options = {"mask": scene[1], "min_size": min_size, "spatial_radius": radius}
-    whole = segment(scene[0], **options).labels
-    assert_array_equal(segment(scene[0], tile=tile, **options).labels, whole)
+def test_tiles_do_not_change_labels(scene, block, tile, min_size, radius, scale):
+    options = {"mask": scene[1], "min_size": min_size, "spatial_radius": radius, "scale": scale}
+    with blocks_of(block):
+        whole = segment(scene[0], tile=100, **options).labels
+        assert_array_equal(segment(scene[0], tile=tile, **options).labels, whole)
     assert is_tidy(whole)
     assert_array_equal(whole > 0, scene[1])
 
 
-@given(scenes(), st.integers(1, 200))
-def test_no_region_is_under_the_minimum_size(scene, min_size):
-    areas = np.bincount(segment(scene[0], min_size=min_size).labels.ravel())[1:]
+@given(scenes(), st.integers(1, 200), st.sampled_from([7, 30, 512]))
+def test_no_region_is_under_the_minimum_size(scene, min_size, block):
+    with blocks_of(block):
+        areas = np.bincount(segment(scene[0], min_size=min_size).labels.ravel())[1:]
     assert areas.min() >= min_size or len(areas) == 1
 
 
 def test_threads_do_not_change_labels():
     image = photo(size=(900, 800))
-    one = segment(image, threads=1).labels
-    for threads in (2, 5):
-        assert_array_equal(segment(image, threads=threads).labels, one)
+    one = segment(image, scale=[0, 30], threads=1).levels
+    for threads, tile in ((2, None), (5, 1000)):
+        assert_equal(segment(image, scale=[0, 30], threads=threads, tile=tile).levels, one)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 200), (200, 1), (3, 5), (70, 70)])
@@ -63,7 +76,7 @@ def test_a_flat_image_is_one_region(shape, radius, dtype):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
 @pytest.mark.parametrize("bands", [1, 3, 6])
-@pytest.mark.parametrize("deviation", [0.5, 3])
+@pytest.mark.parametrize("deviation", [0.3, 0.5, 3, 20])
 def test_sensor_noise_is_one_region(dtype, bands, deviation):
     noise = np.random.default_rng(0).normal(100, deviation, (300, 300, bands))
     assert segment(noise.astype(dtype)).count == 1

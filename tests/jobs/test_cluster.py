@@ -34,17 +34,25 @@ def test_a_folder_on_a_local_cluster():
         assert_array_equal(tifffile.imread(f"o/{name}.labels.tif"), segment(image).labels)
 
 
-@pytest.mark.parametrize("merge", [None, 0.4])
-def test_one_images_tiles_are_tasks(client, merge):
-    image = photo(size=(750, 500))
+@pytest.mark.parametrize("options", [{}, {"merge": 0.4}, {"scale": 30}])
+def test_one_images_tiles_are_tasks(client, options):
+    image = photo(size=(1100, 600))
     tifffile.imwrite("a.tif", image, tile=(64, 64))
     before = client.cluster.scheduler.n_tasks
-    flags = ["--tile", 250, "--scheduler", client.scheduler.address] + [f"--merge={merge}"] * bool(
-        merge
-    )
-    assert meanshift("segment", "a.tif", "-o", "o", *flags).status == 0
+    flags = [f"--{name}={value}" for name, value in (options | {"tile": 400}).items()]
+    ran = meanshift("segment", "a.tif", "-o", "o", "--scheduler", client.scheduler.address, *flags)
+    assert ran.status == 0
     assert client.cluster.scheduler.n_tasks - before == 1 + 6
-    assert_array_equal(tifffile.imread("o/a.labels.tif"), segment(image, merge=merge).labels)
+    assert_array_equal(tifffile.imread("o/a.labels.tif"), segment(image, **options).labels)
+
+
+def test_a_shared_range_is_the_same_on_a_cluster(client):
+    for gain in (1, 9):
+        tifffile.imwrite(f"{gain}.tif", photo("camera.png").astype("u2") * gain)
+    arguments = "segment", "1.tif", "9.tif", "--value-range", "shared", "--json"
+    alone = meanshift(*arguments, "-o", "a").objects
+    together = meanshift(*arguments, "-o", "b", "--scheduler", client.scheduler.address).objects
+    assert [item["value_range"] for item in together] == [alone[0]["value_range"]] * 2
 
 
 def test_bags_are_the_same_on_a_cluster(client):
@@ -57,7 +65,7 @@ def test_bags_are_the_same_on_a_cluster(client):
 @pytest.mark.parametrize("victim", [0, 1])
 def test_killing_a_worker_loses_nothing(client, victim):
     client.wait_for_workers(2)
-    image = photo(size=(1200, 900))
+    image = photo(size=(2600, 1600))
     pid = sorted(client.run(os.getpid).values())[victim]
     done, killed = threading.Event(), []
 

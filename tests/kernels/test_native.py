@@ -14,8 +14,8 @@ from meanshift_cli.kernels.native import kernel
 
 SCRIPT = """
 import sys, numpy as np
-from meanshift_cli.kernels.regions import number_roots
-print(number_roots(np.array([0, 0, 2], 'i4'), np.empty(3, 'i4')), 'numba' in sys.modules)
+from meanshift_cli.kernels.sets import number_sets
+print(number_sets(np.array([0, 0, 2], 'i4')), 'numba' in sys.modules)
 """
 
 

@@ -20,7 +20,7 @@ from meanshift_cli.core.kmeans.surroundings import (
 )
 from meanshift_cli.core.kmeans.tables import Clustering, Clusters, fit_rows
 from meanshift_cli.core.parallel import spread
-from meanshift_cli.core.scale import Scale, choose_scale
+from meanshift_cli.core.value_range import Space, ValueRange, display_range
 from meanshift_cli.errors import MeanshiftError, UsageError
 from meanshift_cli.params.infokmeans import InfokmeansParams
 from meanshift_cli.raster import Array, ArrayRaster, Box, Pixels, Raster
@@ -112,8 +112,9 @@ class Album(contextlib.ExitStack):
         kinds = [(small.dtype, small.bands, small.color) for small in smalls]
         usual = max(kinds, key=kinds.count)
         alike = [small for small, kind in zip(smalls, kinds, strict=True) if kind == usual]
-        scale = choose_scale(alike)
-        stretch = Stretch(usual[0].name, np.array([scale.low, scale.high]), scale.photo)
+        shown = display_range(alike)
+        ends = np.array([shown.low, shown.high])
+        stretch = Stretch(usual[0].name, ends, shown.space is Space.LAB)
         random, share = np.random.default_rng(seed), max(SAMPLE // len(smalls), SAMPLE_PER_PAGE)
         fitting = [small for small in smalls if color_width(small.bands) == color_width(usual[1])]
         pairs = zip(fitting, random.spawn(len(fitting)), strict=True)
@@ -171,11 +172,13 @@ def _as_scene(small: ArrayRaster, stretch: Stretch) -> Scene:
     """Images of the fit's own type share its black and white, so that clusters mean the same."""
     low, high = stretch.ends
     alike = (small.dtype.name, small.bands) == (stretch.dtype, len(low))
-    scale = Scale(low, high, stretch.photo, low, high) if alike else choose_scale([small])
+    space = Space.LAB if stretch.photo else Space.LINEAR
+    shown = ValueRange(low, high, space) if alike else display_range([small])
     valid = np.ones(small.shape, bool) if small.valid is None else small.valid
-    colors = to_bands(small.values, scale)
+    colors = to_bands(small.values, shown)
     colors[~valid] = 0
-    light = colors[..., 0].copy() if scale.photo else colors.sum(axis=2) / small.bands**0.5
+    is_lab = shown.space is Space.LAB
+    light = colors[..., 0].copy() if is_lab else colors.sum(axis=2) / small.bands**0.5
     if small.bands == 1:
         colors = np.pad(colors, ((0, 0), (0, 0), (0, 2)))
     return Scene(np.ascontiguousarray(colors), light, valid)

@@ -1,4 +1,4 @@
-"""The merge tree: grow it once, then cut it at any level or number of regions."""
+"""The hierarchy by objects, in which a model decides which regions join first."""
 
 import functools
 from collections.abc import Mapping
@@ -9,48 +9,15 @@ import numpy as np
 
 from meanshift_cli.core.merge.leaves import Leaves
 from meanshift_cli.core.merge.network import describe_cells
+from meanshift_cli.core.segment.tree import Tree, rounded_levels
+from meanshift_cli.core.value_range import Space
 from meanshift_cli.kernels.cues import FEATURES, REGION_SIZE, sum_boundaries, sum_regions
 from meanshift_cli.kernels.lanes import WIDTH
 from meanshift_cli.kernels.merge import merge_all
-from meanshift_cli.kernels.regions import absorb, number_roots
 from meanshift_cli.raster import Array
 
 MODEL = Path(__file__).with_name("model.npz")
 Model = Mapping[str, Array]
-
-
-@dataclass(frozen=True)
-class Tree:
-    """Leaves are nodes 1 to n. Merge i joins `children[i]` into node n + 1 + i at `levels[i]`."""
-
-    areas: Array  # Of the leaves, after an unused entry 0.
-    children: Array
-    levels: Array
-
-    def cut(self, level: float | None = None, regions: int | None = None) -> Array:
-        """Return each leaf's label after merging up to `level`, or until `regions` are left."""
-        count = len(self.areas)
-        done = int(np.searchsorted(self.levels, level, "right")) if level else 0
-        if regions:
-            done = min(max(count - 1 - regions, 0), len(self.levels))
-        made = np.repeat(count + np.arange(done), 2)
-        links = np.column_stack([self.children[:done].ravel(), made]).astype(np.int32)
-        parents, numbers = np.arange(count + done, dtype=np.int32), np.empty(count + done, np.int32)
-        sizes, frozen = np.zeros(len(parents), np.int64), np.zeros(len(parents), bool)
-        absorb(np.arange(len(links)), links, parents, sizes, frozen, 1)
-        number_roots(parents, numbers)
-        return numbers[:count]
-
-    def columns(self) -> dict[str, Array]:
-        """List every node with its parent (0 for a root), the level that made it, and its area."""
-        count, areas = len(self.areas), self.areas.tolist()
-        for a, b in self.children.tolist():
-            areas.append(areas[a] + areas[b])
-        parents = np.zeros(len(areas), np.int64)
-        parents[self.children] = count + np.arange(len(self.levels))[:, None]
-        levels = np.concatenate([np.zeros(count), self.levels])
-        table = {"node": np.arange(len(areas)), "parent": parents, "level": levels}
-        return {name: column[1:] for name, column in (table | {"area": np.array(areas)}).items()}
 
 
 @dataclass(frozen=True)
@@ -72,15 +39,15 @@ def packaged_model() -> Model:
 def grow_tree(leaves: Leaves) -> Tree:
     """Merge all the way, with the packaged model."""
     model = packaged_model()
-    return merge_graph(build_graph(leaves, model), leaves.areas, model)
+    return merge_graph(build_graph(leaves, model), leaves.regions.graph.sizes, model)
 
 
 def build_graph(leaves: Leaves, model: Model) -> Graph:
     """Gather the cues of every leaf and boundary."""
-    lab, labels = _as_lab(leaves.small_bands, leaves.photo), leaves.small_labels
+    lab, labels = _as_lab(leaves.small_bands, leaves.space), leaves.small_labels
     cells = describe_cells(lab, model)
-    ends = np.column_stack([leaves.pairs >> 32, leaves.pairs & 0xFFFFFFFF])
-    regions = np.zeros((len(leaves.areas), REGION_SIZE), np.float32)
+    ends = leaves.regions.graph.edges[:, :2].astype(np.int64)
+    regions = np.zeros((len(leaves.regions.graph.sizes), REGION_SIZE), np.float32)
     boundaries = np.zeros((len(ends), WIDTH), np.float32)
     sum_regions(labels, lab, cells, regions)
     starts = np.searchsorted(ends[:, 0], np.arange(len(regions) + 1))
@@ -98,13 +65,13 @@ def merge_graph(graph: Graph, areas: Array, model: Model, log: Array | None = No
     log = np.empty((0, 2 + FEATURES), np.float32) if log is None else log
     merges = merges[: merge_all(*sums, model["first"], model["second"], *room, best, merges, log)]
     levels = 1 / (1 + np.exp(-np.maximum.accumulate(merges[:, 2])))
-    return Tree(areas, merges[:, :2].astype(np.int64), levels.round(6).clip(1e-6))
+    return Tree(areas, merges[:, :2].astype(np.int32), rounded_levels(levels))
 
 
-def _as_lab(bands: Array, photo: bool) -> Array:
+def _as_lab(bands: Array, space: Space) -> Array:
     """Show any bands to the model as a photo: their mean, and the two main ways they differ."""
     lab = np.zeros((*bands.shape[:2], 3), np.float32)
-    if photo or bands.shape[2] == 1:
+    if space is not Space.LINEAR or bands.shape[2] == 1:
         lab[..., : bands.shape[2]] = bands
     else:
         bands = bands.clip(-200, 200)

@@ -9,7 +9,7 @@ import numpy as np
 from meanshift_cli.core import progress
 from meanshift_cli.core.bands import farthest, fill_planes, unrolled
 from meanshift_cli.core.parallel import spans, spread
-from meanshift_cli.core.scale import Scale
+from meanshift_cli.core.value_range import ValueRange
 from meanshift_cli.kernels.climb import NO_DATA, PENDING, UNIT, climb, first_steps, unfinished
 from meanshift_cli.kernels.lanes import WIDTH
 from meanshift_cli.kernels.native import Constant
@@ -25,7 +25,7 @@ class Climb:
 
     spatial_radius: float
     range_radius: float
-    scale: Scale
+    value_range: ValueRange
     device: str = "cpu"
 
     @property
@@ -49,7 +49,7 @@ class Climb:
     @functools.cached_property
     def dtype(self) -> type[np.signedinteger]:
         """Use 16 bits if no difference can wrap around to look small. Both give the same modes."""
-        return np.int16 if farthest(self.scale) * self.unit < 32767 - 2 * UNIT else np.int32
+        return np.int16 if farthest(self.value_range) * self.unit < 32767 - 2 * UNIT else np.int32
 
 
 def blank_modes(box: Box, bands: int, dtype: type[np.signedinteger]) -> Array:
@@ -57,6 +57,14 @@ def blank_modes(box: Box, bands: int, dtype: type[np.signedinteger]) -> Array:
     modes = np.empty((box.shape[0], 2 + bands, _round_up(box.shape[1]) + WIDTH), dtype)
     modes[:, 0] = NO_DATA
     return modes
+
+
+def copy_modes(modes: Array, frame: Box, box: Box) -> Array:
+    """Return a copy of the part in `box` of the modes of `frame`."""
+    rows, columns = box.within(frame)
+    copy = blank_modes(box, modes.shape[1] - 2, modes.dtype.type)
+    copy[..., : box.shape[1]] = modes[rows, :, columns]
+    return copy
 
 
 def find_modes(raster: Raster, box: Box, settings: Climb) -> Array:
@@ -86,7 +94,7 @@ def _read_planes(raster: Raster, wanted: Box, settings: Climb) -> tuple[Array, B
     values, valid = raster.read(known)
     planes = np.empty((frame.shape[0], raster.bands, frame.shape[1] + WIDTH), settings.dtype)
     rows, columns = known.within(frame)
-    fill_planes(values, settings.scale, settings.unit, planes, rows.start, columns.start)
+    fill_planes(values, settings.value_range, settings.unit, planes, rows.start, columns.start)
     far = 32767 if settings.dtype is np.int16 else 2**30
     planes[: rows.start], planes[rows.stop :] = far, far
     planes[..., : columns.start], planes[..., columns.stop :] = far, far

@@ -1,55 +1,78 @@
 """One page, from raster to label maps: what the command and the Python function both run."""
 
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
-from meanshift_cli.core.scale import Scale
+from meanshift_cli.core.segment.color_tree import grow_color_tree
 from meanshift_cli.core.segment.modes import Climb
 from meanshift_cli.core.segment.tiles import (
     Filtered,
     LabelMap,
+    Regions,
     Workshop,
     filter_tiles,
     segment_tiles,
 )
+from meanshift_cli.core.segment.tree import Tree
+from meanshift_cli.core.value_range import ValueRange, is_photo
 from meanshift_cli.params.segment import SegmentParams
 from meanshift_cli.raster import Raster
 
-if TYPE_CHECKING:
-    from meanshift_cli.core.merge.tree import Tree
 
-
-@dataclass(frozen=True)
+@dataclass
 class Page:
-    """A segmented image. `cuts` has a map for each merge level, or else just one."""
+    """A segmented image. `cuts` has a map for each merge level or scale, or else just one."""
 
     image: Raster
-    scale: Scale
-    cuts: list[LabelMap]
-    filtered: Callable[[], Filtered]
-    leaves: LabelMap
-    tree: "Tree | None" = None
+    params: SegmentParams
+    climb: Climb
+    workshop: Workshop
+    leaves: Regions
+    _modes: Filtered | None = None
+    _tree: Tree | None = None
+    cuts: list[LabelMap] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.cuts = [self.cut(level) for level in self.params.levels] or [self.leaves.labels]
+        if self.params.regions:
+            self.cuts = [self.cut(regions=self.params.regions)]
+
+    def tree(self) -> Tree:
+        """Return the hierarchy above the leaves. One by color is built at its first use."""
+        self._tree = self._tree or grow_color_tree(self.leaves.graph)
+        return self._tree
+
+    def cut(self, level: float | None = None, regions: int | None = None) -> LabelMap:
+        """Return the labels at a level of the tree, or where it has that many regions."""
+        return self.leaves.labels.relabeled(self.tree().cut(level, regions))
+
+    def filtered(self) -> Filtered:
+        """Return the modes, climbing again if they were not kept."""
+        return self._modes or filter_tiles(self.image, self.climb, self.workshop)
+
+
+def for_image(params: SegmentParams, image: Raster, in_stack: bool = False) -> SegmentParams:
+    """Choose which hierarchy `regions` cuts, if `params` leave that open."""
+    if params.regions and not params.by:
+        is_measured = in_stack or params.bands or image.position or not is_photo(image)
+        return replace(params, by="color" if is_measured else "objects")
+    return params
 
 
 def segment_page(
-    image: Raster, scale: Scale, params: SegmentParams, device: str, workshop: Workshop
+    image: Raster, value_range: ValueRange, params: SegmentParams, device: str, workshop: Workshop
 ) -> Page:
-    """Find the regions of `image`, and merge them if `params` ask for it."""
+    """Find the regions of `image`, and the hierarchy above them if `params` cut it."""
     spatial_radius, range_radius, min_size = params.radii()
-    climb = Climb(spatial_radius, range_radius, scale, device)
-    climb_again = functools.partial(filter_tiles, image, climb, workshop)
-    if not params.merging:
-        labels, kept = segment_tiles(image, climb, min_size, workshop)
-        filtered = (lambda: kept) if workshop.keep_modes else climb_again
-        return Page(image, scale, [labels], filtered, labels)
-    from meanshift_cli.core.merge.leaves import find_leaves
-    from meanshift_cli.core.merge.tree import grow_tree
+    climb = Climb(spatial_radius, range_radius, value_range, device)
+    if params.hierarchy == "objects":
+        from meanshift_cli.core.merge.leaves import find_leaves
+        from meanshift_cli.core.merge.tree import grow_tree
 
-    leaves = find_leaves(image, climb, params, replace(workshop, keep_modes=False))
-    tree = grow_tree(leaves)
-    cuts = [tree.cut(level) for level in params.merge] or [tree.cut(regions=params.regions)]
-    maps = [leaves.labels.relabeled(cut) for cut in cuts]
-    # Merging climbs only at its working size, so the filtered image is a job of its own.
-    return Page(image, scale, maps, climb_again, leaves.labels, tree)
+        leaves = find_leaves(image, climb, params, replace(workshop, keep_modes=False))
+        return Page(image, params, climb, workshop, leaves.regions, _tree=grow_tree(leaves))
+    for radius, size in params.attempts(min_size):
+        climb = replace(climb, range_radius=radius)
+        regions, modes = segment_tiles(image, climb, size, workshop)
+        if regions.labels.count >= (params.regions or 0):
+            break
+    return Page(image, params, climb, workshop, regions, modes)

@@ -1,154 +1,183 @@
-"""Join the modes of one tile into regions, and then the tiles into the whole image's regions.
+"""From modes to regions whose colors cannot drift.
 
-Neighbors with close modes are joined. The other pixel edges are then taken in order of mode
-distance, ties by position, and accepted while either side is under the minimum size. A tile
-settles what it can and hands on the rest, so the result does not depend on the tiling.
+The image is cut into blocks by its shape alone. Each block finds its pieces and joins most of
+them, but holds apart those that reach a seam. The rest is done on one graph of the whole image.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from meanshift_cli.core.bands import unrolled
-from meanshift_cli.core.segment.modes import Climb
-from meanshift_cli.kernels import regions as kernels
-from meanshift_cli.kernels.climb import NO_DATA
-from meanshift_cli.kernels.lanes import WIDTH
+from meanshift_cli.core.segment.graph import RegionGraph
+from meanshift_cli.core.segment.modes import Climb, blank_modes
+from meanshift_cli.core.segment.slivers import find_slivers
+from meanshift_cli.kernels import pieces as kernels
+from meanshift_cli.kernels.climb import NO_DATA, UNIT
 from meanshift_cli.kernels.paint import remap
-from meanshift_cli.kernels.regions import DOWN, RIGHT
+from meanshift_cli.kernels.sets import number_sets
 from meanshift_cli.raster import Array, Box
 
 # Positions count as if the spatial radius were at least this, or a flat area would fall apart.
-LEAST_RADIUS = 4.0
-EDGE = np.dtype([("ends", np.int32, 2), ("distance", np.float32), ("position", np.int64)])
-Side = tuple[
-    Array, Array
-]  # The labels along one side of a tile, and their (quantity, pixel) modes.
+LEAST_RADIUS = 8.0
+# A lattice cell's side, in radii. At the default radius, black, mid-gray and white are each in the
+# middle of a cell. Past three bands the side shrinks, so that the diagonal stays.
+CELL = 25 / 32
+SLIVER_ROUNDS = 4  # Each takes one layer of slivers from both sides of a soft edge.
 
 
 @dataclass(frozen=True)
-class Tile:
-    """What joining needs from a tile. Its pieces are numbered from 1; 0 is no-data."""
+class Side:
+    """The labels along one side of a block, and their (quantity, pixel) modes."""
+
+    labels: Array
+    modes: Array
+
+
+@dataclass(frozen=True)
+class Block:
+    """What the whole image's graph needs from a block. Only a side at a seam is in `sides`."""
 
     box: Box
-    sizes: Array
-    firsts: Array  # The position of each piece's first pixel in the whole image.
-    undecided: Array
-    sides: dict[str, Side]  # Only those at a seam.
+    graph: RegionGraph
+    firsts: Array  # Where each region's first pixel is, counted along the whole image's rows.
+    sides: dict[str, Side]
 
 
-def label_tile(
-    modes: Array, box: Box, image: Box, settings: Climb, min_size: int
-) -> tuple[Array, Tile]:
-    """Return the tile's pieces as a label array, and what joining needs to know of them."""
+def label_block(
+    modes: Array, box: Box, image: Box, climb: Climb, min_size: int
+) -> tuple[Array, Block]:
+    """Return the labels of a block's regions, and their graph."""
     height, width = box.shape
-    distances = _distances(modes, settings)
-    pieces = np.zeros((height, modes.shape[2]), np.int32)
-    parents, sizes = np.empty((2, height * width + 1), np.int32)
-    count = kernels.join_close(modes, distances, width, pieces, parents, sizes)
-    parents, sizes = parents[:count], sizes[:count]
+    runs, piece_of_run = _label_runs(modes, climb)
+    pieces, graph = _graph_of_pieces(modes, runs, piece_of_run)
 
-    keys = np.empty(2 * height * width + 1, np.int64)
-    edges = np.empty((len(keys), 3), np.int32)
-    bits = distances.view(np.int32)  # Positive floats sort as their bits do.
-    keys = keys[: kernels.small_edges(pieces, width, bits, parents, sizes, min_size, keys, edges)]
-    keys.sort()
-    lines: dict[str, Any] = {"top": (0, slice(width)), "left": (slice(None), 0)}
-    lines |= {"bottom": (height - 1, slice(width)), "right": (slice(None), width - 1)}
+    lines: dict[str, Any] = {
+        "top": (0, slice(width)),
+        "left": (slice(None), 0),
+        "bottom": (height - 1, slice(width)),
+        "right": (slice(None), width - 1),
+    }
     seams = {name: at for name, at in lines.items() if getattr(box, name) != getattr(image, name)}
-    frozen = np.zeros(count, bool)
+    at_a_seam = np.zeros(len(graph.sizes), bool)
     for at in seams.values():
-        roots = parents[pieces[at]]
-        frozen[roots] = sizes[roots] < min_size
-    keys = keys[: kernels.absorb(keys, edges, parents, sizes, frozen, min_size)]
+        at_a_seam[pieces[at]] = True
+    numbers = graph.settle(min_size, held=at_a_seam)
 
-    numbers = np.empty(count, np.int32)
-    firsts = np.zeros(kernels.number_roots(parents, numbers), np.int64)
-    labels = np.empty(box.shape, np.uint16 if len(firsts) <= 2**16 else np.uint32)
-    remap(pieces, 0, 0, numbers.view(np.uint32), labels, 0, 0, height, width)
-    if not seams:
-        return labels, Tile(box, firsts, firsts, np.empty(0, EDGE), {})
-    kernels.first_pixels(labels, firsts)
-
-    def in_image(pixels: Array) -> Array:
-        return np.asarray((pixels // width + box.top) * image.right + pixels % width + box.left)
-
-    # Only the first edge between two pieces can be accepted.
-    ends = np.sort(numbers[edges[keys & 0xFFFFFFFF, :2]], axis=1)
-    _, kept = np.unique(ends.view(np.int64), return_index=True)
-    undecided = np.empty(len(kept), EDGE)
-    places = edges[keys[kept] & 0xFFFFFFFF, 2].astype(np.int64)
-    undecided["ends"], undecided["position"] = ends[kept], 2 * in_image(places >> 1) + (places & 1)
-    undecided["distance"] = (keys[kept] >> 32).astype(np.int32).view(np.float32)
+    labels = np.empty(box.shape, np.uint16 if len(graph.sizes) <= 2**16 else np.uint32)
+    remap(pieces.view(np.uint32), 0, 0, numbers.view(np.uint32), labels, 0, 0, height, width)
+    firsts = np.zeros(len(graph.sizes), np.int64)
+    if seams:
+        kernels.first_pixels(labels, firsts)
+        firsts = (firsts // width + box.top) * image.right + firsts % width + box.left
     by_quantity = modes.transpose(1, 0, 2)
-    sides = {name: (labels[at].copy(), by_quantity[:, *at].copy()) for name, at in seams.items()}
-    areas = sizes[parents == np.arange(count)]
-    return labels, Tile(box, areas, in_image(firsts), undecided, sides)
+    sides = {
+        name: Side(labels[at].copy(), by_quantity[:, *at].copy()) for name, at in seams.items()
+    }
+    return labels, Block(box, graph.copy(), firsts, sides)
 
 
-def join_tiles(tiles: Sequence[Tile], settings: Climb, min_size: int) -> list[Array]:
-    """Return, for each tile, the final label of each of its pieces: 1 to N in raster order."""
-    if len(tiles) == 1:
-        return [np.arange(len(tiles[0].sizes), dtype=np.uint32)]
-    # Nodes are numbered by first pixel, so that a region's lowest node gives its rank.
-    firsts = np.concatenate([tile.firsts[1:] for tile in tiles])
-    order = np.argsort(firsts)
+def join_blocks(
+    blocks: Sequence[Block], climb: Climb, min_size: int
+) -> tuple[list[Array], RegionGraph]:
+    """Return the final label of each region of each block, and the graph of those labels."""
+    graph, numbers = blocks[0].graph, [blocks[0].graph.singletons()]
+    labels = graph.singletons()
+    if len(blocks) > 1:
+        numbers = _in_raster_order(blocks)
+        graph, same_piece = _whole_graph(blocks, numbers, climb)
+        labels = graph.join(same_piece)
+        labels = graph.settle(min_size)[labels]
+    for _ in range(SLIVER_ROUNDS):
+        slivers = find_slivers(graph)
+        if not len(slivers):
+            break
+        labels = graph.join(slivers)[labels]
+        labels = graph.settle(min_size)[labels]  # The two sides may meet for the first time.
+    return [labels.view(np.uint32)[own] for own in numbers], graph
+
+
+def _label_runs(modes: Array, climb: Climb) -> tuple[Array, Array]:
+    """Return the labels of each row's runs, and the piece that each run belongs to."""
+    height, quantities, stride = modes.shape
+    bands = quantities - 2
+    per_cell = math.sqrt(max(bands / 3, 1)) / (CELL * UNIT)
+    pitch = climb.pitch(max(climb.spatial_radius, LEAST_RADIUS))
+    runs = np.empty((height, stride), np.int32)
+    parents = np.empty(runs.size, np.int32)
+    pixel = 2**climb.shift
+    count = kernels.label_runs(modes, pixel, pitch, per_cell, runs, parents, unrolled(bands))
+    number_sets(parents[:count])
+    return runs, parents[:count]
+
+
+def _graph_of_pieces(modes: Array, labels: Array, piece_of_run: Array) -> tuple[Array, RegionGraph]:
+    """Turn the `labels` of runs into those of pieces, and return them with their graph."""
+    bands = modes.shape[1] - 2
+    sums = np.zeros((piece_of_run.max() + 1, bands + 1), np.int64)
+    kernels.sum_pieces(modes, piece_of_run, labels, sums, unrolled(bands))
+    sums[0] = 0
+    sizes = sums[:, -1].copy()
+    means = np.divide(sums[:, :-1], UNIT * np.maximum(sums[:, -1:], 1), dtype=np.float32)
+    edges = np.empty((2 * labels.size, 3), np.int32)
+    graph = RegionGraph(sizes, means, edges[: kernels.list_borders(labels, edges)])
+    graph.rename_edges(graph.singletons())
+    return labels, graph
+
+
+def _in_raster_order(blocks: Sequence[Block]) -> list[Array]:
+    """Number the regions of all blocks by their first pixels. Each block's region 0 stays 0."""
+    order = np.argsort(np.concatenate([block.firsts[1:] for block in blocks]))
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(1, len(order) + 1)
-    cuts = np.cumsum([len(tile.sizes) - 1 for tile in tiles])[:-1]
-    nodes = [np.insert(part, 0, 0) for part in np.split(ranks, cuts)]
-    sizes = np.concatenate([tile.sizes[1:] for tile in tiles])[order]
-    sizes = np.insert(sizes.astype(np.int64), 0, 0)
-
-    by_corner = {tile.box[:2]: number for number, tile in enumerate(tiles)}
-    close, far = [], []
-    for tile, own in zip(tiles, nodes, strict=True):
-        far.append(tile.undecided.copy())
-        far[-1]["ends"] = own[tile.undecided["ends"]]
-        top, left, bottom, right = tile.box
-        for direction, corner in ((RIGHT, (top, right)), (DOWN, (bottom, left))):
-            if (other := by_corner.get(corner)) is not None:
-                seam = _seam(tile, tiles[other], direction, tiles[-1].box.right, settings)
-                ends = seam["ends"]
-                ends[:, 0], ends[:, 1] = own[ends[:, 0]], nodes[other][ends[:, 1]]
-                joined = seam["distance"] < kernels.CLOSE
-                close.append(ends[joined])
-                far.append(seam[~joined & (sizes[ends].min(axis=1) < min_size)])
-
-    parents, frozen = np.arange(len(sizes), dtype=np.int32), np.zeros(len(sizes), bool)
-    ends = np.concatenate(close)
-    kernels.absorb(np.arange(len(ends)), ends, parents, sizes, frozen, 2**62)
-    edges = np.concatenate(far)
-    del far
-    keys = np.lexsort((edges["position"], edges["distance"]))
-    kernels.absorb(keys, np.ascontiguousarray(edges["ends"]), parents, sizes, frozen, min_size)
-    numbers = np.empty(len(parents), np.int32)
-    kernels.number_roots(parents, numbers)
-    return [numbers.view(np.uint32)[own] for own in nodes]
+    ends = np.cumsum([len(block.firsts) - 1 for block in blocks])
+    return [np.insert(part, 0, 0) for part in np.split(ranks, ends[:-1])]
 
 
-def _seam(first: Tile, second: Tile, direction: int, image_width: int, settings: Climb) -> Array:
-    """Return the pixel edges between a tile and the next one in `direction`."""
-    names = ("right", "left") if direction == RIGHT else ("bottom", "top")
-    (a, a_modes), (b, b_modes) = first.sides[names[0]], second.sides[names[1]]
-    pair = np.full((2, len(a_modes), len(a) + 2 * WIDTH), NO_DATA, a_modes.dtype)
-    pair[..., : len(a)] = a_modes, b_modes
-    known = (a > 0) & (b > 0)
-    top, left, bottom, right = first.box
-    pixels = (bottom - 1) * image_width + left + np.arange(len(a))
-    if direction == RIGHT:  # Turn the seam on its side.
-        pair[:, [0, 1]] = pair[:, [1, 0]]
-        pixels = (top + np.arange(len(a))) * image_width + right - 1
-    edges = np.empty(len(a), EDGE)
-    edges["ends"], edges["position"] = np.column_stack([a, b]), 2 * pixels + direction
-    edges["distance"] = _distances(pair, settings)[0, DOWN, : len(a)]
-    return edges[known]
+def _whole_graph(
+    blocks: Sequence[Block], numbers: Sequence[Array], climb: Climb
+) -> tuple[RegionGraph, Array]:
+    """Return one graph of all blocks, and the pairs of regions that a seam cut out of one piece."""
+    count = 1 + sum(len(own) - 1 for own in numbers)
+    sizes = np.empty(count, np.int64)
+    means = np.empty((count, blocks[0].graph.means.shape[1]), np.float32)
+    edges, same_piece = [], []
+    for block, own in zip(blocks, numbers, strict=True):
+        sizes[own], means[own] = block.graph.sizes, block.graph.means
+        edges.append(np.column_stack([own[block.graph.edges[:, :2]], block.graph.edges[:, 2]]))
+    for pairs, joined in _seams(blocks, numbers, climb):
+        lengths = np.ones(len(pairs), np.int32)
+        edges.append(np.column_stack([pairs, lengths])[~joined])
+        same_piece.append(pairs[joined])
+    return RegionGraph(sizes, means, np.concatenate(edges)), np.concatenate(same_piece)
 
 
-def _distances(modes: Array, settings: Climb) -> Array:
-    distances = np.empty((len(modes), 2, modes.shape[2]), np.float32)
-    pitch = settings.pitch(max(settings.spatial_radius, LEAST_RADIUS)) / 4
-    kernels.mode_distances(modes, settings.shift, pitch, distances, unrolled(modes.shape[1] - 2))
-    return distances
+def _seams(
+    blocks: Sequence[Block], numbers: Sequence[Array], climb: Climb
+) -> Iterator[tuple[Array, Array]]:
+    """For each seam, yield the two regions at each of its pixels, and where they are one piece."""
+    by_corner = {block.box[:2]: index for index, block in enumerate(blocks)}
+    for block, own in zip(blocks, numbers, strict=True):
+        top, left, bottom, right = block.box
+        for name, facing, corner in (
+            ("right", "left", (top, right)),
+            ("bottom", "top", (bottom, left)),
+        ):
+            if name not in block.sides:
+                continue
+            first, second = block.sides[name], blocks[by_corner[corner]].sides[facing]
+            length = len(first.labels)
+            two_rows = blank_modes(Box(0, 0, 2, length), len(first.modes) - 2, climb.dtype)
+            two_rows[..., :length] = first.modes, second.modes
+            if name == "right":  # Lay the seam on its side. No-data has no position to swap.
+                known = np.flatnonzero((first.labels > 0) & (second.labels > 0))
+                positions = two_rows[:, :2, known]
+                two_rows[:, 0] = NO_DATA
+                two_rows[:, :2, known] = positions[:, ::-1]
+            runs, piece_of_run = _label_runs(two_rows, climb)
+            upper, lower = piece_of_run[runs[:, :length]]
+            pairs = np.column_stack([own[first.labels], numbers[by_corner[corner]][second.labels]])
+            yield pairs, (upper == lower) & (upper > 0)

@@ -10,13 +10,16 @@ import numpy as np
 
 from meanshift_cli.core.bands import from_bands
 from meanshift_cli.core.parallel import spread
-from meanshift_cli.core.segment.modes import Climb, find_modes
-from meanshift_cli.core.segment.regions import Tile, join_tiles, label_tile
+from meanshift_cli.core.segment.graph import RegionGraph
+from meanshift_cli.core.segment.modes import Climb, copy_modes, find_modes
+from meanshift_cli.core.segment.regions import Block, join_blocks, label_block
+from meanshift_cli.core.segment.slivers import MARGIN, sharpened_modes
 from meanshift_cli.kernels.climb import NO_DATA
 from meanshift_cli.kernels.paint import remap
 from meanshift_cli.raster import Array, Box, Pixels, Raster
 
-Finder = Callable[[Raster, Box, Climb], Array]
+BLOCK_SIDE = 512  # Pixels, at most,
+BLOCK_BANDS = 32  # and fewer with more bands than this, so that a block's graph stays small.
 
 
 class Store(Protocol):
@@ -109,7 +112,7 @@ class Filtered(Tiled):
             modes = self.store[_name("modes", tile)].transpose(1, 0, 2)[:, *part.within(tile)]
             empty = modes[0] == NO_DATA
             bands = np.multiply(modes[2:], 1 / self.climb.unit, dtype=np.float32)
-            values = from_bands(np.where(empty, 0, bands), self.climb.scale)
+            values = from_bands(np.where(empty, 0, bands), self.climb.value_range)
             if self.dtype.kind != "f":
                 values = np.rint(values).clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
             for band, plane in enumerate(values):
@@ -117,18 +120,29 @@ class Filtered(Tiled):
         return Pixels(out)
 
 
+@dataclass(frozen=True)
+class Regions:
+    """A label map, and the graph of its regions."""
+
+    labels: LabelMap
+    graph: RegionGraph
+
+
 def segment_tiles(
-    image: Raster, climb: Climb, min_size: int, workshop: Workshop, find: Finder = find_modes
-) -> tuple[LabelMap, Filtered]:
-    """Find the regions. The filtered image can be read only if the workshop keeps modes."""
-    shape = _tile_shape(image, climb, workshop.tile)
-    store, keep = workshop.store, workshop.keep_modes
-    work = functools.partial(_do_tile, find, image, climb, min_size, store, keep)
-    tiles = workshop.spread(work, image.box.tiles(*shape))
-    names = [_name("labels", tile.box) for tile in tiles]
-    tables = dict(zip(names, join_tiles(tiles, climb, min_size), strict=True))
-    labels = LabelMap(image, shape, workshop.store, tables)
-    return labels, Filtered(image, shape, workshop.store, climb)
+    image: Raster, climb: Climb, min_size: int, workshop: Workshop
+) -> tuple[Regions, Filtered | None]:
+    """Return the regions, and the filtered image if the workshop keeps modes."""
+    shape, store = _tile_shape(image, climb, workshop.tile), workshop.store
+    block_shape = _block_shape(image)
+    settings = image, climb, min_size, block_shape, store, workshop.keep_modes
+    tiles = workshop.spread(functools.partial(_do_tile, *settings), image.box.tiles(*shape))
+    blocks = sorted((block for tile in tiles for block in tile), key=lambda block: block.box)
+    del tiles
+    names = [_name("labels", block.box) for block in blocks]
+    tables, graph = join_blocks(blocks, climb, min_size)
+    labels = LabelMap(image, block_shape, store, dict(zip(names, tables, strict=True)))
+    filtered = Filtered(image, shape, store, climb) if workshop.keep_modes else None
+    return Regions(labels, graph), filtered
 
 
 def filter_tiles(image: Raster, climb: Climb, workshop: Workshop) -> Filtered:
@@ -151,28 +165,46 @@ def read_whole(raster: Raster) -> Array:
 
 
 def _do_tile(
-    find: Finder, image: Raster, climb: Climb, min_size: int, store: Store, keep: bool, box: Box
-) -> Tile:
-    modes = find(image, box, climb)
-    store[_name("labels", box)], tile = label_tile(modes, box, image.box, climb, min_size)
-    if keep:
-        store[_name("modes", box)] = modes
-    return tile
+    image: Raster,
+    climb: Climb,
+    min_size: int,
+    block_shape: tuple[int, int],
+    store: Store,
+    keep_modes: bool,
+    tile: Box,
+) -> list[Block]:
+    frame = tile.grown(MARGIN).clipped(image.box)
+    modes = find_modes(image, frame, climb)
+    if keep_modes:
+        store[_name("modes", tile)] = modes if frame == tile else copy_modes(modes, frame, tile)
+
+    def do_block(box: Box) -> Block:
+        own = sharpened_modes(modes, frame, box, climb)
+        store[_name("labels", box)], block = label_block(own, box, image.box, climb, min_size)
+        return block
+
+    return spread(do_block, tile.tiles(*block_shape))
 
 
 def _keep_modes(image: Raster, climb: Climb, store: Store, box: Box) -> None:
     store[_name("modes", box)] = find_modes(image, box, climb)
 
 
-def _tile_shape(image: Raster, climb: Climb, asked: int | None) -> tuple[int, int]:
-    """Choose even tiles: small enough to share out and hold, large enough to repay their seams."""
-    if asked:
-        return asked, asked
-    side = 2048 if climb.device == "cuda" or image.size > 10**9 else 1024
-    side = side if image.size > 4_000_000 else 720
-    side = max(side // math.ceil(math.sqrt(image.bands / 8)), 128)
+def _block_shape(image: Raster) -> tuple[int, int]:
+    """Choose even blocks. They shape the regions, so nothing but the image may decide them."""
+    side = BLOCK_SIDE // math.ceil(math.sqrt(image.bands / BLOCK_BANDS))
     rows, columns = (math.ceil(length / math.ceil(length / side)) for length in image.shape)
     return rows, columns
+
+
+def _tile_shape(image: Raster, climb: Climb, asked: int | None) -> tuple[int, int]:
+    """Choose tiles of whole blocks: small enough to share out, large enough to repay their halo."""
+    rows, columns = _block_shape(image)
+    if asked:
+        return rows * max(asked // rows, 1), columns * max(asked // columns, 1)
+    blocks = 4 if climb.device == "cuda" or image.size > 10**9 else 2
+    blocks = max(blocks // math.ceil(math.sqrt(image.bands / 8)), 1)
+    return rows * blocks, columns * blocks
 
 
 def _name(kind: str, tile: Box) -> str:
