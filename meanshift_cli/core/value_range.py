@@ -28,6 +28,9 @@ FULL = 0.1  # A span within this share of a white is all of its range.
 LAB_NOISE = 3.5  # Independent noise in R, G and B spreads this much further in weighted Lab.
 GRAIN_SPAN = 25  # Over this many times its grain, the default radius is twice that.
 LAB_GRAIN = 2  # Grain in color spreads this much further.
+SMALL = 1_000_000  # Pixels. Up to this size, a survey is a fair share of a whole run.
+GLANCE = 1024  # Pixels that are looked at instead,
+PLAIN_COVERAGE = 0.75  # and the share of the range's sixteenths that they must fall in.
 HEADROOM = 1.5  # Pictures show a cloud or a far group up to so many ranges beyond the range.
 DIM = 128  # An 8-bit image whose white is below this is brightened for viewing.
 
@@ -78,6 +81,8 @@ class ValueRange:
 def choose_range(pages: Sequence[Raster], given: Sequence[float] | None = None) -> ValueRange:
     """Choose one range for pages with the same bands. `given` is LO, HI for all or for each."""
     if given is None:
+        if len(pages) == 1 and _is_plainly_a_photo(pages[0]):
+            return ValueRange(np.zeros(3), np.full(3, 255.0), Space.LAB, largest=255.0)
         return automatic_range(survey(pages))
     bands = pages[0].bands
     if len(given) not in (2, 2 * bands):
@@ -127,6 +132,18 @@ def range_for_pictures(image: Raster, chosen: ValueRange, brighten: bool) -> Val
         return ValueRange(low, high, chosen.space)
     true_colors = display_range([image])
     return replace(true_colors, high=high) if brighten and 0 < high[0] < DIM else true_colors
+
+
+def _is_plainly_a_photo(image: Raster) -> bool:
+    """Spare a small 8-bit color image its survey, if it has values all over the range."""
+    if not image.color or image.dtype != np.uint8 or image.size > SMALL:
+        return False
+    values, valid = image.read(image.box)
+    step = math.isqrt(image.size // GLANCE) + 1
+    pixels = values[::step, ::step].reshape(-1, 3)
+    shares = np.bincount(pixels.ravel() // 16, minlength=16) / pixels.size
+    is_tinted = np.mean(pixels[:, 0] != pixels[:, 2]) > 0.5
+    return bool(valid is None and is_tinted and np.mean(shares > 2 * TAIL) >= PLAIN_COVERAGE)
 
 
 def _measure(sample: Survey) -> list[Extremes]:

@@ -61,7 +61,7 @@ def test_values_that_overflow_16_bits_stay_apart(jump):
 def test_wide_and_narrow_planes_give_the_same_modes():
     raster = as_raster(photo())
     narrow = Climb(8, 8, choose_range([raster]))
-    wide = replace(narrow, value_range=replace(narrow.value_range, compressed=False, largest=9999))
+    wide = replace(narrow, value_range=replace(narrow.value_range, largest=9999))
     assert (narrow.dtype, wide.dtype) == (np.int16, np.int32)
     assert_array_equal(modes_in_radii(raster, narrow), modes_in_radii(raster, wide))
 

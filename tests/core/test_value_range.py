@@ -11,7 +11,7 @@ from support import halves, photo
 
 from meanshift_cli import MeanshiftError, segment
 from meanshift_cli.core import survey
-from meanshift_cli.core.value_range import choose_range, display_range, is_photo
+from meanshift_cli.core.value_range import automatic_range, choose_range, display_range, is_photo
 from meanshift_cli.raster import ArrayRaster, as_raster
 
 
@@ -314,3 +314,10 @@ def test_a_nearly_empty_scan_keeps_its_paper_whole():
     page = 235 + 4 * smooth_noise((600, 600))
     page[100:112, 100:160] = 30
     assert segment(page.astype(np.uint8)).count == 2
+
+
+@pytest.mark.parametrize("name", ["coffee.jpg", "astronaut.jpg", "chelsea.jpg"])
+@pytest.mark.parametrize("gain", [1, 0.8, 0.5, 0.2])
+def test_a_glance_at_a_small_photo_agrees_with_its_survey(name, gain):
+    raster = as_raster((photo(name) * gain).astype(np.uint8))
+    assert choose_range([raster]).pairs == automatic_range(survey.survey([raster])).pairs

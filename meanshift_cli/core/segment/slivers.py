@@ -32,6 +32,8 @@ def find_slivers(graph: RegionGraph) -> Array:
     low, high, lengths = graph.edges.T
     perimeters = np.bincount(low, lengths, count) + np.bincount(high, lengths, count)
     thin = graph.sizes <= perimeters  # A strip two pixels wide has as much border as area.
+    if not thin[1:].any():
+        return np.empty((0, 2), np.int32)
 
     borders = np.concatenate([graph.edges[thin[low]], graph.edges[thin[high]][:, [1, 0, 2]]])
     strip, neighbor, length = borders.T
