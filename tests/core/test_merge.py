@@ -3,6 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from scipy.signal import correlate
 from sklearn.metrics import adjusted_rand_score
 from support import is_tidy, photo
@@ -87,6 +88,9 @@ def test_an_image_with_nothing_to_merge(image):
 
 def test_more_regions_than_usual_can_be_asked_for():
     assert segment(photo(), regions=1000).count == 1000
+    smooth = np.array(Image.fromarray(photo(size=(9, 6))).resize((900, 600), Image.BICUBIC))
+    assert segment(smooth, merge=0).count < 600
+    assert segment(smooth, regions=600).count == 600
 
 
 @pytest.mark.parametrize("merge", [None, 0])

@@ -16,6 +16,7 @@ from meanshift_cli.raster import Array, Raster
 WORKING_PIXELS = 481 * 321  # The size of the photos that the model was fitted on.
 PIXELS_PER_REGION = 400  # The working size grows with --regions,
 MAX_WORKING_PIXELS = 4_000_000  # up to this.
+REGIONS_PER_LEAF = 4  # With fewer full-size regions than this for each, those are refined too.
 SPECK = 6  # At full size, pieces under this many working pixels join a neighbor.
 
 
@@ -43,14 +44,15 @@ def find_leaves(image: Raster, climb: Climb, params: SegmentParams, workshop: Wo
     if small.valid is not None:
         bands[~small.valid] = bands[small.valid].mean(axis=0) if small.valid.any() else 0
 
-    full, colors = None, bands / climb.range_radius
-    if ratio > 1:
-        full, _ = segment_tiles(image, climb, min(FINE[2], params.radii()[2]), workshop)
+    full: Regions | None = None
     for range_radius, size in params.attempts(min_size):
-        finer = replace(climb, range_radius=range_radius, device="cpu")
+        finer = replace(climb, range_radius=range_radius)
         with progress.part(0):
-            found, _ = segment_tiles(small, finer, size, Workshop())
-        if full:
+            found, _ = segment_tiles(small, replace(finer, device="cpu"), size, Workshop())
+        if ratio > 1:
+            if full is None or full.labels.count < REGIONS_PER_LEAF * wanted:
+                full, _ = segment_tiles(image, finer, min(size, params.radii()[2]), workshop)
+                colors = bands / range_radius
             speck = max(round(min(SPECK, size) * ratio), params.min_size or 0)
             found = group_into_leaves(full, sample_labels(found.labels, shape), colors, speck)
         if found.labels.count >= wanted:
