@@ -45,7 +45,6 @@ def enlarged(photo):
 def small_photos(pairs):
     table("BSDS500 val", "", "regions", "best accuracy")
     methods = {
-        "defaults": lambda photo: segment(photo).labels,
         "--regions 300 --by color": lambda photo: segment(photo, regions=300, by="color").labels,
         "enlarged 3x": enlarged,
     }

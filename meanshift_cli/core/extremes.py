@@ -106,11 +106,9 @@ def find_extremes(values: Array, ripples: Array, nearby: Array, in_bytes: bool) 
     gaps = np.diff(outer)
     step = float(gaps[gaps > 0].min()) if outer[0] < outer[-1] else 0.0
     inner = _without_cloud(_without_far_group(outer, band, step), band, step)
-    low, high = _ends(inner)
-
     noise = _noise(band.ripples_in(inner))
     grain = _grain(inner, band, noise, step, in_bytes)
-    return Extremes(low, high, *_ends(outer), noise, step, grain)
+    return Extremes(*_ends(inner), *_ends(outer), noise, step, grain)
 
 
 def _is_in(values: Array, ordered: Array) -> Array:
@@ -154,11 +152,13 @@ def _grain(ordered: Array, band: _Band, noise: float, step: float, in_bytes: boo
     """Measure the blotches of rounding or compression, or those of an empty 8-bit scan."""
     if np.ptp(_ends(ordered)) < 1.5 * step:  # Two levels are a drawing or a mask.
         return 0.0
-    grain, ripples = 0.0, band.ripples_in(ordered)
-    is_dithered = np.count_nonzero(ripples > step / 4) > BUSY * len(ripples)
-    is_blocky = in_bytes and step == 1 and np.mean(np.diff(band.values) != 0) > BUSY
-    if noise < step and (is_dithered or is_blocky):
-        grain = min(float(np.ptp(_bulk(ordered))) + step, GRAIN_STEPS * step)
+    grain = 0.0
+    if noise < step:
+        ripples = band.ripples_in(ordered)
+        is_dithered = np.count_nonzero(ripples > step / 4) > BUSY * len(ripples)
+        is_blocky = in_bytes and step == 1 and np.mean(np.diff(band.values) != 0) > BUSY
+        if is_dithered or is_blocky:
+            grain = min(float(np.ptp(_bulk(ordered))) + step, GRAIN_STEPS * step)
     if in_bytes:
         usual, _ = band.differences_in(ordered)
         if usual > SMOOTH * noise and _span(ordered) < TEXTURE_SPAN * usual:

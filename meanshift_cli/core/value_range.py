@@ -160,10 +160,11 @@ def _space(sample: Survey) -> Space:
 
 def _range_in(space: Space, sample: Survey, bands: list[Extremes]) -> ValueRange:
     if sample.color:  # One range for all three bands, or the hues would shift.
-        bands = [_joint(bands)] * 3
-    pairs = [
-        _range_of_color(b, sample) if space is Space.LAB else _widened(b, sample) for b in bands
-    ]
+        joint = _joint(bands)
+        pair = _range_of_color(joint, sample) if space is Space.LAB else _widened(joint, sample)
+        bands, pairs = [joint] * 3, [pair] * 3
+    else:
+        pairs = [_widened(band, sample) for band in bands]
     low, high = np.transpose(pairs).copy()
     room = HEADROOM * (high - low) * [(b.low, b.high) != (b.outer_low, b.outer_high) for b in bands]
     shown_low = np.clip([band.outer_low for band in bands], low - room, low)

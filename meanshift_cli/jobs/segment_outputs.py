@@ -70,11 +70,9 @@ class Writer:
         for kind, ending in zip(self.files.write, endings(self.files), strict=True):
             for cut in [0] if kind in LEVEL_FREE else cuts:
                 several = len(levels) > 1 and kind not in LEVEL_FREE
-                stem = (
-                    f"{prefix}-{level_name(levels[cut])}/" if several else ""
-                ) + self.result.stem
+                folder = f"{prefix}-{level_name(levels[cut])}/" if several else ""
                 for tag, numbers in self._groups(kind).items():
-                    path = self.result.stage(stem + tag + ending)
+                    path = self.result.stage(folder + self.result.stem + tag + ending)
                     tasks.append(functools.partial(getattr(self, f"_{kind}"), path, numbers, cut))
         return tasks
 

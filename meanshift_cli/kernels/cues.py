@@ -6,9 +6,9 @@ from meanshift_cli.kernels.lanes import (
     WIDTH,
     Array,
     Lanes,
+    add_at,
     load,
     peek,
-    poke,
     store,
     total,
     where,
@@ -33,11 +33,6 @@ def _chance(log_odds: float) -> float:
 def _bin(value: float) -> int:
     """Put a value into 16 bins that are finest around zero."""
     return int(8 + 7.99 * value / (abs(value) + 1))
-
-
-@helper
-def _add(array: Array, at: int, value: float) -> None:
-    poke(array, at, peek(array, at) + value)
 
 
 @helper
@@ -71,18 +66,18 @@ def sum_regions(labels: Array, lab: Array, cells: Array, regions: Array) -> None
             heading = (abs(dx) > 2 * abs(dy)) + 2 * (abs(dy) > 2 * abs(dx))
             heading += 3 * (heading == 0) * (dx * dy > 0)
             texture = heading + 4 * ((strength > 2) + (strength > 6) + (strength > 16))
-            _add(regions, row + HISTOGRAMS + int(min(max(light * 0.16, 0), 15)), 1)
-            _add(regions, row + HISTOGRAMS + 16 + _bin(a / 20), 1)
-            _add(regions, row + HISTOGRAMS + 32 + _bin(b / 25), 1)
-            _add(regions, row + HISTOGRAMS + 48 + texture, 1)
-            _add(regions, row + AREA, 1)
-            _add(regions, row + LIGHT, light)
-            _add(regions, row + GREEN_RED, a)
-            _add(regions, row + BLUE_YELLOW, b)
-            _add(regions, row + ROW, y)
-            _add(regions, row + COLUMN, x)
-            _add(regions, row + EDGINESS, _chance(peek(cells, cell)))
-            _add(regions, row + FRAME, (y == 0) + (x == 0) + (y == height - 1) + (x == width - 1))
+            add_at(regions, row + HISTOGRAMS + int(min(max(light * 0.16, 0), 15)), 1)
+            add_at(regions, row + HISTOGRAMS + 16 + _bin(a / 20), 1)
+            add_at(regions, row + HISTOGRAMS + 32 + _bin(b / 25), 1)
+            add_at(regions, row + HISTOGRAMS + 48 + texture, 1)
+            add_at(regions, row + AREA, 1)
+            add_at(regions, row + LIGHT, light)
+            add_at(regions, row + GREEN_RED, a)
+            add_at(regions, row + BLUE_YELLOW, b)
+            add_at(regions, row + ROW, y)
+            add_at(regions, row + COLUMN, x)
+            add_at(regions, row + EDGINESS, _chance(peek(cells, cell)))
+            add_at(regions, row + FRAME, (y == 0) + (x == 0) + (y == height - 1) + (x == width - 1))
 
 
 @kernel
@@ -112,25 +107,25 @@ def sum_boundaries(
                 peak = max(odds, peek(cells, before), peek(cells, after))
                 gap, chance = load(cells, before) - load(cells, after), _chance(odds)
                 far0, far2, row = y0 * width + x0, y2 * width + x2, pair * WIDTH
-                _add(out, row, 1)
-                _add(out, row + 1, odds)
-                _add(out, row + 2, chance)
-                _add(out, row + 3, chance * chance)
-                _add(out, row + 4, _chance(peak))
-                _add(out, row + 5, _chance(2 * odds + 5))
-                _add(out, row + 6, odds - (peek(cells, before) + peek(cells, after)) / 2)
-                _add(
+                add_at(out, row, 1)
+                add_at(out, row + 1, odds)
+                add_at(out, row + 2, chance)
+                add_at(out, row + 3, chance * chance)
+                add_at(out, row + 4, _chance(peak))
+                add_at(out, row + 5, _chance(2 * odds + 5))
+                add_at(out, row + 6, odds - (peek(cells, before) + peek(cells, after)) / 2)
+                add_at(
                     out,
                     row + 7,
                     math.sqrt(
                         max(total(gap * gap) - (peek(cells, before) - peek(cells, after)) ** 2, 0)
                     ),
                 )
-                _add(out, row + 8, math.sqrt(math.sqrt(_squared_gap(lab, here, there, 0, 3))))
-                _add(out, row + 9, math.sqrt(math.sqrt(_squared_gap(lab, far0, far2, 0, 1))))
-                _add(out, row + 10, math.sqrt(math.sqrt(_squared_gap(lab, far0, far2, 1, 3))))
-                _add(regions, a * REGION_SIZE + PERIMETER, 1)
-                _add(regions, b * REGION_SIZE + PERIMETER, 1)
+                add_at(out, row + 8, math.sqrt(math.sqrt(_squared_gap(lab, here, there, 0, 3))))
+                add_at(out, row + 9, math.sqrt(math.sqrt(_squared_gap(lab, far0, far2, 0, 1))))
+                add_at(out, row + 10, math.sqrt(math.sqrt(_squared_gap(lab, far0, far2, 1, 3))))
+                add_at(regions, a * REGION_SIZE + PERIMETER, 1)
+                add_at(regions, b * REGION_SIZE + PERIMETER, 1)
 
 
 @helper

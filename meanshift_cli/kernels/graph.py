@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from meanshift_cli.kernels.lanes import Array, peek, poke
+from meanshift_cli.kernels.lanes import Array, add_at, peek, poke
 from meanshift_cli.kernels.native import helper, kernel
 from meanshift_cli.kernels.sets import find
 
@@ -134,30 +134,29 @@ def join_pairs(sizes: Array, means: Array, pairs: Array, parents: Array, bands: 
 
 
 @kernel
-def contract_edges(
-    edges: Array, numbers: Array, places: Array, by_region: Array, count: int
-) -> int:
+def contract_edges(edges: Array, numbers: Array, places: Array, by_region: Array) -> int:
     """Rename regions to their `numbers`, and leave one edge for each pair that still touches.
 
     The result is in the first rows of `edges`, in order of the lower region, and their number is
-    returned. `places` starts as `count` + 1 zeros, and `by_region` is room for a copy of `edges`.
+    returned. `places` starts as zeros, one more than there are new numbers. `by_region` is room
+    for a copy of `edges`.
     """
-    kept = 0
+    count, kept = len(places) - 1, 0
     for row in range(len(edges)):
         a, b, length = _edge_at(edges, row)
         a, b = peek(numbers, a), peek(numbers, b)
         low, high = min(a, b), max(a, b)
         set_edge(edges, kept, low, high, length)
         is_border = (low != high) & (low != 0)
-        poke(places, low + 1, peek(places, low + 1) + is_border)
+        add_at(places, low + 1, is_border)
         kept += is_border
 
     for region in range(count):  # A counting sort.
-        poke(places, region + 1, peek(places, region + 1) + peek(places, region))
+        add_at(places, region + 1, peek(places, region))
     for row in range(kept):
         low, high, length = _edge_at(edges, row)
         set_edge(by_region, peek(places, low), low, high, length)
-        poke(places, low, peek(places, low) + 1)
+        add_at(places, low, 1)
 
     for region in range(count):  # From here on, the row of each region's latest edge as `high`.
         poke(places, region, -1)
@@ -169,7 +168,7 @@ def contract_edges(
         is_new = peek(places, high) < first_of_low
         place = distinct if is_new else peek(places, high)
         set_edge(edges, distinct, low, high, 0)
-        poke(edges, 3 * place + 2, peek(edges, 3 * place + 2) + length)
+        add_at(edges, 3 * place + 2, length)
         poke(places, high, place)
         distinct += is_new
     return distinct

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from meanshift_cli.kernels.native import helper
 from meanshift_cli.raster import Array
 
 WIDTH = 16
@@ -34,6 +35,12 @@ def peek(array: Array, index: Any) -> Any:
 def poke(array: Array, index: Any, value: Any) -> None:
     """Write one value, with no test for a negative index."""
     array.reshape(-1)[index] = value
+
+
+@helper
+def add_at(array: Array, index: Any, value: Any) -> None:
+    """Add to one value, with no test for a negative index."""
+    poke(array, index, peek(array, index) + value)
 
 
 def local(vectors: int, dtype: Any) -> Array:

@@ -12,6 +12,7 @@ from meanshift_cli.kernels.lanes import (
     WIDTH,
     Array,
     Lanes,
+    add_at,
     bits,
     convert,
     load,
@@ -123,20 +124,15 @@ def sum_pieces(modes: Array, pieces: Array, labels: Array, sums: Array, bands: i
                 store(labels, here, splat(piece, np.int32))
                 for band in range(bands):
                     values = convert(load(modes, at + band * stride), np.int64)
-                    _add(sums, piece * (bands + 1) + band, total(values))
-                _add(sums, piece * (bands + 1) + bands, WIDTH)
+                    add_at(sums, piece * (bands + 1) + band, total(values))
+                add_at(sums, piece * (bands + 1) + bands, WIDTH)
                 continue
             for lane in range(WIDTH):
                 piece = peek(pieces, peek(labels, here + lane))
                 poke(labels, here + lane, piece)
                 for band in range(bands):
-                    _add(sums, piece * (bands + 1) + band, peek(modes, at + band * stride + lane))
-                _add(sums, piece * (bands + 1) + bands, 1)
-
-
-@helper
-def _add(array: Array, at: int, value: int) -> None:
-    poke(array, at, peek(array, at) + value)
+                    add_at(sums, piece * (bands + 1) + band, peek(modes, at + band * stride + lane))
+                add_at(sums, piece * (bands + 1) + bands, 1)
 
 
 @kernel

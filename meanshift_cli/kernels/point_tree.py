@@ -24,7 +24,7 @@ from meanshift_cli.kernels.lanes import (
     where,
 )
 from meanshift_cli.kernels.native import helper, kernel
-from meanshift_cli.kernels.sets import find
+from meanshift_cli.kernels.sets import find, unite
 
 COUNT, SCATTER, LOW, HIGH, MEAN = range(5)
 DEPTH = 16  # Levels that a traversal's stack has room for.
@@ -242,9 +242,7 @@ def link_neighbors(
                 continue
             close = bits(_leaf_distances(leaves, leaf, queries, query, dims) < limit)
             while close:
-                a = find(parents, first + query)
-                b = find(parents, leaf * WIDTH + lowest_bit(close))
-                parents[max(a, b)] = min(a, b)
+                unite(parents, first + query, leaf * WIDTH + lowest_bit(close))
                 close &= close - 1
 
 

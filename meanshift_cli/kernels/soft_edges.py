@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from meanshift_cli.kernels.climb import NO_DATA, UNIT
-from meanshift_cli.kernels.lanes import WIDTH, Array, Lanes, bits, lowest_bit, peek, poke, splat
+from meanshift_cli.kernels.lanes import (
+    WIDTH,
+    Array,
+    Lanes,
+    add_at,
+    bits,
+    lowest_bit,
+    peek,
+    poke,
+    splat,
+)
 from meanshift_cli.kernels.native import helper, kernel
 from meanshift_cli.kernels.pieces import load_floats
 
@@ -86,7 +96,7 @@ def sharpen(modes: Array, down: int, pixel: int, moves: Array, bands: int) -> No
             for plane in range(0, quantities * stride, stride):
                 poke(modes, at + plane, peek(modes, side + plane))
             offset = at + (1 - down) * stride  # A mode's position is relative to its own pixel.
-            poke(modes, offset, peek(modes, offset) + way * distance * pixel)
+            add_at(modes, offset, way * distance * pixel)
 
 
 @helper

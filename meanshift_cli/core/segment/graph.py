@@ -86,9 +86,8 @@ class RegionGraph:
 
     def rename_edges(self, numbers: Array) -> None:
         """Rename the ends of the edges, and leave one edge for each pair of regions that touch."""
-        count = len(self.sizes)
-        room = np.zeros(count + 1, np.int32), np.empty_like(self.edges)
-        self.edges = self.edges[: kernels.contract_edges(self.edges, numbers, *room, count)]
+        room = np.zeros(len(self.sizes) + 1, np.int32), np.empty_like(self.edges)
+        self.edges = self.edges[: kernels.contract_edges(self.edges, numbers, *room)]
 
 
 def least_of_each(groups: Array, values: Array) -> Array:

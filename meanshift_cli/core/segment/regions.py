@@ -77,6 +77,7 @@ def label_block(
     sides = {
         name: Side(labels[at].copy(), by_quantity[:, *at].copy()) for name, at in seams.items()
     }
+    # A copy lets go of the room that the edges had while they were those of pieces.
     return labels, Block(box, graph.copy(), firsts, sides)
 
 

@@ -18,7 +18,7 @@ class Tree:
     ----------
     areas : (n + 1,) int array
         Of the leaves, after an unused entry 0.
-    children : (join, 2) int array
+    children : (join, 2) int32 array
     levels : (join,) float array
         Positive and rising.
     """
@@ -34,7 +34,7 @@ class Tree:
         if regions:
             done = min(max(count - 1 - regions, 0), len(self.levels))
         made = np.repeat(np.arange(count, count + done, dtype=np.int32), 2)
-        links = np.column_stack([self.children[:done].astype(np.int32).ravel(), made])
+        links = np.column_stack([self.children[:done].ravel(), made])
         parents = np.arange(count + done, dtype=np.int32)
         unite_pairs(links, parents)
         number_sets(parents)
@@ -57,5 +57,5 @@ class Tree:
 
 
 def rounded_levels(levels: Array) -> Array:
-    """Round levels for a `Tree`. None becomes 0, which stands for the leaves."""
+    """Round levels for a `Tree`, keeping them above 0, which is the level of the leaves."""
     return np.maximum(levels.round(DECIMALS), 10.0**-DECIMALS)
