@@ -72,35 +72,40 @@ class Extremes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Band:
+class Band:
     """A band's rows of a `Survey`. Each method looks at one stretch of the sorted values."""
 
     values: Array
     ripples: Array
     nearby: Array
+    distant: Array
 
     def ripples_in(self, ordered: Array) -> Array:
         ripples = self.ripples[_is_in(self.values, ordered)]
         return ripples[np.isfinite(ripples)]
 
-    def differences_in(self, ordered: Array) -> tuple[float, float]:
-        """Return the usual difference between nearby pixels, and a rare, large one."""
-        is_in = _is_in(self.values, ordered) & _is_in(self.nearby, ordered)
-        sizes = np.sort(np.abs(self.values[is_in] - self.nearby[is_in]))
+    def differences_in(self, ordered: Array, others: Array) -> tuple[float, float]:
+        """Return the usual difference from `nearby` or `distant`, and a rare, large one."""
+        is_in = _is_in(self.values, ordered) & _is_in(others, ordered)
+        sizes = np.sort(np.abs(self.values[is_in] - others[is_in]))
         if len(sizes) < MIN_PAIRS:
             return 0.0, 0.0
         return float(sizes[len(sizes) // 2]), float(sizes[int(EDGE_QUANTILE * len(sizes))])
 
     def has_edges(self, ordered: Array, step: float) -> bool:
-        usual, large = self.differences_in(ordered)
-        return large > max(EDGE_RATIO * (usual + step / 2), EDGE_SHARE * _span(ordered))
+        """Look both near and far: in large fields, few nearby pixels lie across an edge."""
+        for others in (self.nearby, self.distant):
+            usual, large = self.differences_in(ordered, others)
+            if large > max(EDGE_RATIO * (usual + step / 2), EDGE_SHARE * _span(ordered)):
+                return True
+        return False
 
 
-def find_extremes(values: Array, ripples: Array, nearby: Array, in_bytes: bool) -> Extremes:
+def find_extremes(band: Band, in_bytes: bool) -> Extremes:
     """Measure a band of a `Survey` without its outliers, fill values and clouds."""
-    if not len(values):
+    if not len(band.values):
         return Extremes(0, 1, 0, 1, 0, 0, 0)
-    band, outer = _Band(values, ripples, nearby), np.sort(values)
+    outer = np.sort(band.values)
     while len(rest := _without_fill(outer, band)) < len(outer):
         outer = rest
     gaps = np.diff(outer)
@@ -148,7 +153,7 @@ def _noise(ripples: Array) -> float:
     return float(np.sort(ripples)[: int(QUIET_SHARE * len(ripples))].mean() / QUIET_MEAN)
 
 
-def _grain(ordered: Array, band: _Band, noise: float, step: float, in_bytes: bool) -> float:
+def _grain(ordered: Array, band: Band, noise: float, step: float, in_bytes: bool) -> float:
     """Measure the blotches of rounding or compression, or those of an empty 8-bit scan."""
     if np.ptp(_ends(ordered)) < 1.5 * step:  # Two levels are a drawing or a mask.
         return 0.0
@@ -160,7 +165,7 @@ def _grain(ordered: Array, band: _Band, noise: float, step: float, in_bytes: boo
         if is_dithered or is_blocky:
             grain = min(float(np.ptp(_bulk(ordered))) + step, GRAIN_STEPS * step)
     if in_bytes:
-        usual, _ = band.differences_in(ordered)
+        usual, _ = band.differences_in(ordered, band.nearby)
         if usual > SMOOTH * noise and _span(ordered) < TEXTURE_SPAN * usual:
             grain = max(grain, 2 * usual)
     return grain
@@ -171,7 +176,7 @@ def _is_repeated(value: float, ordered: Array) -> bool:
     return bool(count > _tail(ordered) / 2)
 
 
-def _without_fill(ordered: Array, band: _Band) -> Array:
+def _without_fill(ordered: Array, band: Band) -> Array:
     """Drop a repeated value at both robust extremes, or at one, if it lies apart from the rest."""
     low, high = _ends(ordered)
     above_low, below_high = ordered.searchsorted(low, "right"), ordered.searchsorted(high)
@@ -191,12 +196,13 @@ def _without_fill(ordered: Array, band: _Band) -> Array:
         is_apart = np.count_nonzero(gaps) > FEW_LEVELS or gap > FILL_GAPS * gaps.max()
         # A black ground or a saturated object is part of the picture if the rest is only texture.
         is_no_light = (start is not None and low < 0) or gap > BYTE_STEPS * span
-        if is_apart and (is_no_light or span > TEXTURE_SPAN * band.differences_in(rest)[0]):
+        usual, _ = band.differences_in(rest, band.nearby)
+        if is_apart and (is_no_light or span > TEXTURE_SPAN * usual):
             return rest
     return ordered
 
 
-def _without_far_group(ordered: Array, band: _Band, step: float) -> Array:
+def _without_far_group(ordered: Array, band: Band, step: float) -> Array:
     """Keep one side of the widest, nearly empty gap, if the other would hide its edges."""
     tail, body = _tail(ordered), _trimmed(ordered)
     if not tail:
@@ -209,7 +215,7 @@ def _without_far_group(ordered: Array, band: _Band, step: float) -> Array:
     return side if is_far and band.has_edges(side, step) else ordered
 
 
-def _without_cloud(ordered: Array, band: _Band, step: float) -> Array:
+def _without_cloud(ordered: Array, band: Band, step: float) -> Array:
     """Drop a minority far from the bulk, if it would hide the edges within the bulk's reach."""
     low, high = _bulk(ordered)
     reach = max(BULK_REACH * (high - low), BYTE_STEPS * step)  # 8 bits can hold no cloud.

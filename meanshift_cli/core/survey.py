@@ -27,8 +27,9 @@ class Survey:
     values : (band, pixel) float array
     ripples : (band, pixel) float array
         How far the 2x2 cell at each pixel is from a plane. NaN if the cell is not whole.
-    nearby : (band, pixel) float array
-        The value LAG pixels down and to the right. NaN if there is none.
+    nearby, distant : (band, pixel) float array
+        The value down and to the right, by LAG pixels and by the sample's own spacing, which
+        grows with the image. NaN if there is none.
     color : bool
         Whether the bands are sRGB.
     in_bytes, lossy : bool
@@ -38,6 +39,7 @@ class Survey:
     values: Array
     ripples: Array
     nearby: Array
+    distant: Array
     color: bool
     in_bytes: bool
     lossy: bool
@@ -55,15 +57,15 @@ def survey(pages: Sequence[Raster], samples: int = SAMPLES) -> Survey:
 
     ground = _flat_ground(drawn[0])
     if ground is not None or drawn.shape[2] < FEW * area / step**2:
-        search = functools.partial(_off_ground, ground, max(samples // len(some), 1))
+        search = functools.partial(_off_ground, ground, step, max(samples // len(some), 1))
         drawn = np.concatenate(spread(search, blocks), axis=2)
     if ground is not None:
-        flat = np.stack([ground, np.zeros_like(ground), ground])[..., None]
+        flat = np.stack([ground, np.zeros_like(ground), ground, ground])[..., None]
         drawn = np.dstack([drawn, flat.repeat(GROUND_WEIGHT * max(drawn.shape[2], 1), axis=2)])
-    values, ripples, nearby = drawn
+    values, ripples, nearby, distant = drawn
     in_bytes = all(page.dtype == np.uint8 for page in pages)
     lossy = all(page.lossy for page in pages)
-    return Survey(values, ripples, nearby, pages[0].color, in_bytes, lossy)
+    return Survey(values, ripples, nearby, distant, pages[0].color, in_bytes, lossy)
 
 
 def pooled(surveys: Sequence[Survey]) -> Survey:
@@ -72,6 +74,7 @@ def pooled(surveys: Sequence[Survey]) -> Survey:
         np.hstack([part.values for part in surveys]),
         np.hstack([part.ripples for part in surveys]),
         np.hstack([part.nearby for part in surveys]),
+        np.hstack([part.distant for part in surveys]),
         surveys[0].color,
         all(part.in_bytes for part in surveys),
         all(part.lossy for part in surveys),
@@ -106,31 +109,33 @@ def _on_grid(step: int, block: tuple[Raster, Box]) -> Array:
     height, width, _ = values.shape
     rows, columns = np.arange(0, height, step), np.arange(0, width, step)
     pixels = (rows[:, None] * width + columns).ravel()
-    return _cells(values, valid, pixels if valid is None else pixels[valid.take(pixels)])
+    return _cells(values, valid, pixels if valid is None else pixels[valid.take(pixels)], step)
 
 
-def _off_ground(ground: Array | None, most: int, block: tuple[Raster, Box]) -> Array:
+def _off_ground(ground: Array | None, step: int, most: int, block: tuple[Raster, Box]) -> Array:
     values, valid = block[0].read(block[1])
     differs = np.full(values.shape[:2], ground is None)
     for band, value in enumerate(() if ground is None else ground):
         differs |= values[..., band] != value
     pixels = np.flatnonzero(differs if valid is None else differs & valid)
-    return _cells(values, valid, pixels[:: max(len(pixels) // most, 1)])
+    return _cells(values, valid, pixels[:: max(len(pixels) // most, 1)], step)
 
 
-def _cells(values: Array, valid: Array | None, pixels: Array) -> Array:
-    """Return the values, ripples and nearby values of pixels counted along rows, stacked."""
+def _cells(values: Array, valid: Array | None, pixels: Array, step: int) -> Array:
+    """Return the four arrays of a `Survey`, stacked, for some pixels counted along rows."""
     height, width, bands = values.shape
     rows, columns = np.divmod(pixels, width)
-    downs, acrosses = np.array([[0, 0, 1, 1, LAG], [0, 1, 0, 1, LAG]])[..., None]
+    far = max(step, LAG)
+    downs, acrosses = np.array([[0, 0, 1, 1, LAG, far], [0, 1, 0, 1, LAG, far]])[..., None]
     places = pixels + downs * width + acrosses
     known = (rows + downs < height) & (columns + acrosses < width)
     if valid is not None:
         known &= valid.take(places, mode="clip")
     found = values.reshape(-1, bands).take(np.where(known, places, pixels), axis=0)
-    own, right, below, diagonal, nearby = found.transpose(0, 2, 1).astype(float, "C")
+    own, right, below, diagonal, nearby, distant = found.transpose(0, 2, 1).astype(float, "C")
     with np.errstate(over="ignore", invalid="ignore"):
         ripples = np.abs((own - right) - (below - diagonal)) / 2
     ripples[:, ~known[:4].all(axis=0)] = np.nan
     nearby[:, ~known[4]] = np.nan
-    return np.stack([own, ripples, nearby])
+    distant[:, ~known[5]] = np.nan
+    return np.stack([own, ripples, nearby, distant])

@@ -14,6 +14,7 @@ from meanshift_cli.core.extremes import (
     NOISE_SPAN,
     TAIL,
     WHITES,
+    Band,
     Extremes,
     find_extremes,
 )
@@ -147,8 +148,8 @@ def _is_plainly_a_photo(image: Raster) -> bool:
 
 
 def _measure(sample: Survey) -> list[Extremes]:
-    rows = zip(sample.values, sample.ripples, sample.nearby, strict=True)
-    return [find_extremes(*band, sample.in_bytes) for band in rows]
+    bands = map(Band, sample.values, sample.ripples, sample.nearby, sample.distant)
+    return [find_extremes(band, sample.in_bytes) for band in bands]
 
 
 def _space(sample: Survey) -> Space:

@@ -321,3 +321,15 @@ def test_a_nearly_empty_scan_keeps_its_paper_whole():
 def test_a_glance_at_a_small_photo_agrees_with_its_survey(name, gain):
     raster = as_raster((photo(name) * gain).astype(np.uint8))
     assert choose_range([raster]).pairs == automatic_range(survey.survey([raster])).pairs
+
+
+@pytest.mark.parametrize("side", [256, 1024, 3000])
+def test_a_cloud_is_told_from_cells_at_any_size(side):
+    random, patch = np.random.default_rng(0), side // 4
+    noise = random.normal(0, 10, (side, side))
+    quadrants = np.kron([[400, 900], [1400, 600]], np.ones((side // 2, side // 2)))
+    shaded_ground = np.linspace(400, 1400, side)
+    for under, is_cloud in ((quadrants, True), (shaded_ground, False)):
+        scene = under + noise
+        scene[:patch, :patch] = random.normal(30_000, 500, (patch, patch))
+        assert (choose_range([as_raster(scene)]).high[0] < 1500) == is_cloud
