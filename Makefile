@@ -71,7 +71,7 @@ bench: $(VENV)/.with-bench $(VENV)-edison/.installed
 	done
 
 fit: $(VENV)/.with-fit
-	$(BIN)/python benchmarks/fit_merging.py $(DATA)/bsds500
+	PYTHONPATH=benchmarks $(BIN)/python training/fit_merging.py $(DATA)/bsds500
 
 pictures: $(VENV)/.installed
 	$(BIN)/python docs/make_pictures.py

@@ -20,10 +20,10 @@ from sklearn.metrics.cluster import contingency_matrix
 from timing import large_photos, meanshift, timed
 
 from meanshift_cli import infokmeans
-from meanshift_cli.core import parallel
-from meanshift_cli.core.kmeans.fit import refine
-from meanshift_cli.core.kmeans.lloyd import lloyd
-from meanshift_cli.core.kmeans.models import MODELS
+from meanshift_cli.clustering.kmeans.fit import refine
+from meanshift_cli.clustering.kmeans.lloyd import lloyd
+from meanshift_cli.clustering.kmeans.models import MODELS
+from meanshift_cli.jit.workers import available_cores, thread_pool
 
 ROWS, BINS, K = 500_000, 33, 256
 PEER_STEPS = 100  # Its later steps change its loss by far less than the 0.5% in question.
@@ -73,8 +73,8 @@ def large_table() -> None:
     # KMeans in its two stages, so that it can be stopped once it is within 0.5% of its own end.
     seeding, (seeds, _) = timed(lambda: kmeans_plusplus(rows, K, random_state=0))
     stepping, peer = timed(lambda: KMeans(K, init=seeds, n_init=1, max_iter=PEER_STEPS).fit(rows))
-    with parallel.threads(None):
-        loss = refine(rows, peer.cluster_centers_, "gaussian").loss
+    with thread_pool(None) as workers:
+        loss = refine(rows, peer.cluster_centers_, "gaussian", workers=workers).loss
         ones, start = np.ones(ROWS), seeds.astype(float)
         path = lloyd(rows, ones, start, MODELS["gaussian"], 30).losses
         steps = next((step for step, value in enumerate(path) if value <= 1.005 * loss), 30)
@@ -122,7 +122,7 @@ def large_photo(folder: str | None) -> None:
 
 
 def main() -> None:
-    show(f"infokmeans, {parallel.available_cores()} cores", "ours", "peer", "target")
+    show(f"infokmeans, {available_cores()} cores", "ours", "peer", "target")
     quality()
     large_table()
     large_photo(sys.argv[1] if sys.argv[1:] else None)

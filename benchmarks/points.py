@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 from timing import meanshift, timed
 
 from meanshift_cli import modes
-from meanshift_cli.core.parallel import available_cores
+from meanshift_cli.jit.workers import available_cores
 
 LEAST_ARI = dict.fromkeys(["s1", "r15", "d31", "aggregation", "unbalance"], 0.93) | {"flame": 0.85}
 

@@ -76,8 +76,8 @@ def compare_bags(scenes: Path, paths: list[Path], out: Path) -> None:
     from sklearn.metrics import normalized_mutual_info_score as nmi
 
     from meanshift_cli.cli.app import run
-    from meanshift_cli.core.words.groups import group_bags
     from meanshift_cli.jobs.bag import load_bags
+    from meanshift_cli.words.groups import group_bags
 
     line, classes = ["bag", str(scenes), "-o", str(out)], [path.parent.name for path in paths]
     cold = meanshift(*line, cores=1, repeats=5).seconds
@@ -100,8 +100,8 @@ def compare_bags(scenes: Path, paths: list[Path], out: Path) -> None:
 def measure_search(paths: list[Path], out: Path) -> None:
     """How often the original comes first, and how long ranking takes."""
     from meanshift_cli import search
-    from meanshift_cli.core.words.ranking import Index
     from meanshift_cli.jobs.bag import load_bags
+    from meanshift_cli.words.search import Index
 
     bags, firsts = load_bags(out / "bags.npz")[0], {}
     for number, path in enumerate(paths):

@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from meanshift_cli import segment
-from meanshift_cli.core.pictures import overlay
+from meanshift_cli.imaging.pictures import draw_overlay
+from meanshift_cli.imaging.raster import ArrayRaster, as_raster
+from meanshift_cli.imaging.value_range import display_range
 
 DOCS = Path(__file__).parent
 GAP, CAPTION = 6, 30
@@ -16,13 +18,18 @@ def sample(name):
     return np.asarray(Image.open(DOCS.parent / "sample_images" / name))
 
 
+def overlay(image, result):
+    raster = as_raster(image)
+    return draw_overlay(raster, display_range([raster]), ArrayRaster(result.labels), result.count)
+
+
 def panel(image, mean=False, **settings):
     result = segment(image, **settings)
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in settings.items())
     if mean:
         colors = np.column_stack([result.table[f"mean_{band}"] for band in (1, 2, 3)])
         image = colors.round().astype(np.uint8)[result.labels - 1]
-    picture = image if mean else overlay(image, result.labels)
+    picture = image if mean else overlay(image, result)
     return f"{flags or 'defaults'}: {result.count:,} regions", picture
 
 

@@ -11,12 +11,12 @@ from meanshift_cli.errors import MeanshiftError
 __version__ = "0.1.0"
 
 _HOMES = {
-    "segment": "meanshift_cli.core.segment.api",
-    "infokmeans": "meanshift_cli.core.kmeans.api",
-    "modes": "meanshift_cli.core.points.api",
-    "patches": "meanshift_cli.core.words.api",
-    "bag": "meanshift_cli.core.words.api",
-    "search": "meanshift_cli.core.words.api",
+    "segment": "meanshift_cli.segmentation.api",
+    "infokmeans": "meanshift_cli.clustering.kmeans.api",
+    "modes": "meanshift_cli.clustering.points.api",
+    "patches": "meanshift_cli.words.api",
+    "bag": "meanshift_cli.words.api",
+    "search": "meanshift_cli.words.api",
 }
 __all__ = ["MeanshiftError", *_HOMES]
 

@@ -1,12 +1,12 @@
 """`meanshift infokmeans`."""
 
-from collections import Counter
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 from meanshift_cli.cli import options
-from meanshift_cli.cli.options import examples, split
-from meanshift_cli.cli.report import listed, plural, report
-from meanshift_cli.cli.signature import Option
+from meanshift_cli.cli.options import INPUT, RESULT, examples, option, split
+from meanshift_cli.cli.report import Findings, run_job
+from meanshift_cli.cli.terminal import listed, plural
 from meanshift_cli.params.infokmeans import DEFAULT, InfokmeansFiles, InfokmeansParams
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 
@@ -16,46 +16,49 @@ EXAMPLES = examples(
     "infokmeans points.csv -k 3 --model gaussian --columns x,y",
     "infokmeans out/bags.npz -k 15",
 )
+DOUBT = " (not counts or shares: try --model gaussian)"
+
+ClusterCount = Annotated[int | None, option(RESULT, "N", "How many clusters.", "-k", "--clusters")]
+Eta = Annotated[
+    float | None, option(RESULT, "F", "Or split down to this share of one cluster's loss.")
+]
+Centers = Annotated[str | None, option(RESULT, "FILE", "Or apply a saved fit.")]
+Model = Annotated[str | None, option(RESULT, "NAME", "histogram (the default) or gaussian.")]
+Covariance = Annotated[
+    str | None, option(RESULT, "FILE", "For gaussian: a matrix, or a row of variances.")
+]
+Smoothing = Annotated[
+    float | None, option(RESULT, "F", "Share of the mean histogram mixed in. Default: by counts.")
+]
+Restarts = Annotated[int, option(RESULT, "N", "Starts to try.")]
+MaxSteps = Annotated[int, option(RESULT, "N", "0 shows the start itself.")]
+Bound = Annotated[
+    bool, option(RESULT, None, "Estimate a bound on the loss of unseen rows.", "--bound")
+]
+Columns = Annotated[
+    str | None, option(INPUT, "A,B,...", "Headings, positions or ranges such as 2-5.")
+]
 
 
 def infokmeans(
     inputs: options.Inputs,
-    output: options.Output = DEFAULT_OUTPUT,
-    clusters: Annotated[
-        int | None, Option("-k", "--clusters", metavar="N", help="How many clusters.")
-    ] = None,
-    eta: Annotated[
-        float | None, Option(metavar="F", help="Or split down to this share of one cluster's loss.")
-    ] = None,
-    centers: Annotated[str | None, Option(metavar="FILE", help="Or apply a saved fit.")] = None,
-    model: Annotated[
-        str | None, Option(metavar="NAME", help="histogram (the default) or gaussian.")
-    ] = None,
-    covariance: Annotated[
-        str | None, Option(metavar="FILE", help="For gaussian: a matrix, or a row of variances.")
-    ] = None,
-    smoothing: Annotated[
-        float | None,
-        Option(metavar="F", help="Share of the mean histogram mixed in. Default: by counts."),
-    ] = None,
-    restarts: Annotated[int, Option(metavar="N", help="Starts to try.")] = DEFAULT.restarts,
-    max_steps: Annotated[
-        int, Option(metavar="N", help="0 shows the start itself.")
-    ] = DEFAULT.max_steps,
-    columns: Annotated[
-        str | None, Option(metavar="A,B,...", help="Headings, positions or ranges such as 2-5.")
-    ] = None,
-    bound: Annotated[
-        bool, Option("--bound", help="Estimate a bound on the loss of unseen rows.")
-    ] = False,
-    label_format: Annotated[
-        str, Option(metavar="EXT", help="tif, png or npy.")
-    ] = InfokmeansFiles.label_format,
+    clusters: ClusterCount = None,
+    eta: Eta = None,
+    centers: Centers = None,
+    model: Model = None,
+    covariance: Covariance = None,
+    smoothing: Smoothing = None,
+    restarts: Restarts = DEFAULT.restarts,
+    max_steps: MaxSteps = DEFAULT.max_steps,
+    bound: Bound = False,
     seed: options.Seed = DEFAULT.seed,
-    threads: options.Threads = None,
+    columns: Columns = None,
+    output: options.Output = DEFAULT_OUTPUT,
+    label_format: options.LabelFormat = InfokmeansFiles.label_format,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
+    threads: options.Threads = None,
 ) -> None:
     """Cluster pixels by color and texture, table rows, or bags."""
     params = InfokmeansParams(clusters, eta, model, smoothing, restarts, max_steps, bound, seed)
@@ -64,22 +67,30 @@ def infokmeans(
     run = Run(output, threads, force)
     from meanshift_cli.jobs.infokmeans import cluster_files
 
-    report(cluster_files(inputs, run, params, files), output, json, quiet, _found, "file")
+    run_job(partial(cluster_files, inputs, params, files), run, InfokmeansFindings(), json, quiet)
 
 
-def _found(totals: Counter[str], last: dict[str, Any]) -> str:
-    doubt = " (not counts or shares: try --model gaussian)" * bool(totals["doubtful_model"])
-    if totals["rows"] and totals["inputs"] > 1:
-        kinds = " and the images" * bool(totals["pages"])
-        return f"clustered {plural(totals['rows'], 'row')}{kinds}{doubt}"
-    text = plural(last["clusters"], "cluster")
-    if "rows" in last:
-        text += f" of {plural(last['rows'], 'row')} by {plural(len(last['columns']), 'column')}"
-        if left_out := last["left_out"]:
-            text += f" (left out: {listed(left_out)})"
-        text += f", {last['model']} model{doubt}"
-    if "loss" in last:
-        text += f", loss {last['loss']:.4g}"
-    if "bound" in last:
-        text += f", held-out loss {last['held_out_loss']:.4g}, estimated bound {last['bound']:.4g}"
-    return text
+class InfokmeansFindings(Findings):
+    """The clusters of one fit, or the rows of several."""
+
+    noun = "file"
+
+    def in_words(self) -> str:
+        """Count the clusters, and give the loss."""
+        last = self.last
+        doubt = DOUBT if self.totals["doubtful_model"] else ""
+        if self.totals["rows"] and self.inputs > 1:
+            images = " and the images" if self.totals["pages"] else ""
+            return f"clustered {plural(self.totals['rows'], 'row')}{images}{doubt}"
+        text = plural(last["clusters"], "cluster")
+        if "rows" in last:
+            text += f" of {plural(last['rows'], 'row')} by {plural(len(last['columns']), 'column')}"
+            if last["left_out"]:
+                text += f" (left out: {listed(last['left_out'])})"
+            text += f", {last['model']} model{doubt}"
+        if "loss" in last:
+            text += f", loss {last['loss']:.4g}"
+        if "bound" in last:
+            text += f", held-out loss {last['held_out_loss']:.4g}"
+            text += f", estimated bound {last['bound']:.4g}"
+        return text

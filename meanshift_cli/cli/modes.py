@@ -1,12 +1,12 @@
 """`meanshift modes`."""
 
-from collections import Counter
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 from meanshift_cli.cli import options
-from meanshift_cli.cli.options import examples, split
-from meanshift_cli.cli.report import listed, plural, report
-from meanshift_cli.cli.signature import Option
+from meanshift_cli.cli.options import INPUT, OUTPUT, RESULT, examples, option, split
+from meanshift_cli.cli.report import Findings, run_job
+from meanshift_cli.cli.terminal import listed, plural
 from meanshift_cli.params.modes import ModesParams
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 
@@ -16,46 +16,58 @@ EXAMPLES = examples(
     "modes features.npy --bandwidth 2.5 --min-size 20",
 )
 
+Bandwidth = Annotated[
+    float | None, option(RESULT, "H", "The window's radius. Default: from the data.")
+]
+MinSize = Annotated[
+    int | None, option(RESULT, "N", "Smallest cluster. Default: from the data.", "-m", "--min-size")
+]
+Columns = Annotated[
+    str | None, option(INPUT, "A,B,2-5", "Default: all numbers but ids and labels.")
+]
+Plot = Annotated[bool, option(OUTPUT, None, "Draw points, density and modes.", "--plot")]
+TracedRow = Annotated[
+    int | None, option(OUTPUT, "ROW", "Write and draw this row's climb; 1 is the first.")
+]
+
 
 def modes(
     inputs: options.Inputs,
-    output: options.Output = DEFAULT_OUTPUT,
-    columns: Annotated[
-        str | None,
-        Option(metavar="A,B,2-5", help="Default: all numbers but ids and labels."),
-    ] = None,
-    bandwidth: Annotated[
-        float | None, Option(metavar="H", help="The window's radius. Default: from the data.")
-    ] = ModesParams.bandwidth,
-    min_size: Annotated[
-        int | None,
-        Option("-m", "--min-size", metavar="N", help="Smallest cluster. Default: from the data."),
-    ] = ModesParams.min_size,
-    plot: Annotated[bool, Option("--plot", help="Draw points, density and modes.")] = False,
-    trace: Annotated[
-        int | None, Option(metavar="ROW", help="Write and draw this row's climb; 1 is the first.")
-    ] = ModesParams.trace,
+    bandwidth: Bandwidth = None,
+    min_size: MinSize = None,
     seed: options.Seed = ModesParams.seed,
-    threads: options.Threads = None,
+    columns: Columns = None,
+    output: options.Output = DEFAULT_OUTPUT,
+    plot: Plot = False,
+    trace: TracedRow = None,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
+    threads: options.Threads = None,
 ) -> None:
     """Cluster the rows of a table (.csv, .tsv, .npy) by mean shift."""
-    params, run = ModesParams(bandwidth, min_size, trace, seed), Run(output, threads, force)
+    params = ModesParams(bandwidth, min_size, trace, seed)
+    chosen = split("--columns", columns, str)
+    run = Run(output, threads, force)
     from meanshift_cli.jobs.modes import modes_files
 
-    outcomes = modes_files(inputs, run, params, split("--columns", columns, str), plot)
-    report(outcomes, output, json, quiet, _found, "table")
+    run_job(partial(modes_files, inputs, params, chosen, plot), run, ModesFindings(), json, quiet)
 
 
-def _found(totals: Counter[str], last: dict[str, Any]) -> str:
-    text = f"{plural(totals['clusters'], 'cluster')} of {plural(totals['rows'], 'row')}"
-    if totals["inputs"] > 1:
-        return text
-    notes = [f"bandwidth {last['bandwidth']:.10g}", f"min size {last['min_size']:,}"]
-    titles = {"columns": "columns", "left_out": "left out", "narrow": "too narrow to count"}
-    for key, title in titles.items():
-        if names := last[key]:
-            notes.append(f"{title}: {listed(names)}")
-    return f"{text} ({'; '.join(notes)})"
+class ModesFindings(Findings):
+    """The clusters of tables."""
+
+    noun = "table"
+
+    def in_words(self) -> str:
+        """Count the clusters and, for one table, say what was chosen."""
+        clusters = plural(self.totals["clusters"], "cluster")
+        text = f"{clusters} of {plural(self.totals['rows'], 'row')}"
+        if self.inputs > 1:
+            return text
+        notes = [f"bandwidth {self.last['bandwidth']:.10g}", f"min size {self.last['min_size']:,}"]
+        titles = {"columns": "columns", "left_out": "left out", "narrow": "too narrow to count"}
+        for key, title in titles.items():
+            if self.last[key]:
+                notes.append(f"{title}: {listed(self.last[key])}")
+        return f"{text} ({'; '.join(notes)})"

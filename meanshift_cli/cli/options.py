@@ -1,34 +1,44 @@
-"""The arguments and flags that several commands share."""
+"""The arguments and flags that several commands share, and the panels of the help."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from meanshift_cli.cli.signature import Option
+import typer
+
 from meanshift_cli.errors import UsageError
 
-T = TypeVar("T")
+Value = TypeVar("Value")
 
-Inputs = Annotated[list[str], Option(metavar="INPUT...")]
-Output = Annotated[str, Option("-o", "--output", metavar="DIR", help="Output folder.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object per input.")]
-Threads = Annotated[int | None, Option("-j", "--threads", metavar="N", help="Default: every core.")]
-Seed = Annotated[int, Option(metavar="N", help="Seed for whatever is random.")]
-Force = Annotated[bool, Option("--force", help="Redo and replace existing results.")]
-Quiet = Annotated[bool, Option("-q", "--quiet", help="Print errors only.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'local'.")]
+RESULT, INPUT, OUTPUT, WORK = "Result", "Input", "Output", "How the work is done"
 
 
-def split(flag: str, text: str | None, kind: Callable[[str], T]) -> tuple[T, ...]:
+def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    """Declare a flag for a panel of the help. Without `names`, it is named after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT", help="Files and folders.")]
+Seed = Annotated[int, option(RESULT, "N", "Seed for whatever is random.")]
+Output = Annotated[str, option(OUTPUT, "DIR", "Output folder.", "-o", "--output")]
+LabelFormat = Annotated[str, option(OUTPUT, "EXT", "tif, png or npy.")]
+Force = Annotated[bool, option(OUTPUT, None, "Redo results, and replace edited ones.", "--force")]
+Json = Annotated[bool, option(OUTPUT, None, "Print one JSON object per input.", "--json")]
+Quiet = Annotated[bool, option(OUTPUT, None, "Print errors only.", "-q", "--quiet")]
+Threads = Annotated[int | None, option(WORK, "N", "Default: every core.", "-j", "--threads")]
+Scheduler = Annotated[str | None, option(WORK, "ADDRESS", "A Dask scheduler, or 'local'.")]
+
+
+def split(flag: str, text: str | None, convert: Callable[[str], Value]) -> tuple[Value, ...]:
     """Parse the comma-separated value of `flag`."""
     if text is None:
         return ()
     try:
-        return tuple(kind(part.strip()) for part in text.split(","))
+        return tuple(convert(part.strip()) for part in text.split(","))
     except ValueError:
-        noun = "whole numbers" if kind is int else "numbers"
+        noun = "whole numbers" if convert is int else "numbers"
         raise UsageError(f"{flag} takes {noun} separated by commas, not {text!r}") from None
 
 
 def examples(*lines: str) -> str:
     """Make the end of a command's help."""
-    return "\b\nExamples:\n" + "\n".join(f"  meanshift {line}" for line in lines)
+    return "[bold]Examples[/]\n" + "\n".join(f"  meanshift {line}" for line in lines)

@@ -1,12 +1,11 @@
 """`meanshift patches`."""
 
-from collections import Counter
-from typing import Any
+from functools import partial
 
-from meanshift_cli.cli import options
-from meanshift_cli.cli import word_options as shared
+from meanshift_cli.cli import options, word_options
 from meanshift_cli.cli.options import examples
-from meanshift_cli.cli.report import plural, report
+from meanshift_cli.cli.report import Findings, run_job
+from meanshift_cli.cli.terminal import plural
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 from meanshift_cli.params.words import PatchesParams
 
@@ -19,23 +18,23 @@ EXAMPLES = examples(
 
 def patches(
     inputs: options.Inputs,
-    output: options.Output = DEFAULT_OUTPUT,
-    vocabulary: shared.Vocabulary = None,
-    words: shared.Words = None,
-    size: shared.Size = PatchesParams.size,
-    stride: shared.Stride = None,
-    describe: shared.Describe = None,
-    working_size: shared.WorkingSize = None,
-    support: shared.Support = PatchesParams.support,
-    window: shared.Window = PatchesParams.window,
-    windows: shared.Windows = PatchesParams.windows,
-    parts: shared.Parts = PatchesParams.parts,
-    noise: shared.Noise = PatchesParams.noise,
+    words: word_options.Words = None,
+    vocabulary: word_options.Vocabulary = None,
+    describe: word_options.Describe = None,
+    size: word_options.Size = PatchesParams.size,
+    stride: word_options.Stride = None,
+    support: word_options.Support = PatchesParams.support,
     seed: options.Seed = PatchesParams.seed,
-    threads: options.Threads = None,
+    window: word_options.Window = PatchesParams.window,
+    windows: word_options.Windows = PatchesParams.windows,
+    parts: word_options.Parts = PatchesParams.parts,
+    noise: word_options.Noise = PatchesParams.noise,
+    working_size: word_options.WorkingSize = None,
+    output: options.Output = DEFAULT_OUTPUT,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
+    threads: options.Threads = None,
 ) -> None:
     """Learn visual words from patches, and map them on each image."""
     params = PatchesParams(
@@ -44,8 +43,12 @@ def patches(
     run = Run(output, threads, force)
     from meanshift_cli.jobs.patches import patches_files
 
-    report(patches_files(inputs, run, params, vocabulary), output, json, quiet, _found)
+    run_job(partial(patches_files, inputs, params, vocabulary), run, PatchesFindings(), json, quiet)
 
 
-def _found(_: Counter[str], last: dict[str, Any]) -> str:
-    return plural(last["words"], "word")
+class PatchesFindings(Findings):
+    """The words that were learned."""
+
+    def in_words(self) -> str:
+        """Count the words."""
+        return plural(self.last["words"], "word")

@@ -1,57 +1,61 @@
 """`meanshift search`."""
 
 import os
-import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
 
 from meanshift_cli.cli import options
-from meanshift_cli.cli.options import examples
-from meanshift_cli.cli.report import plural, report, say
-from meanshift_cli.cli.signature import Option
+from meanshift_cli.cli.options import INPUT, RESULT, examples, option
+from meanshift_cli.cli.report import Findings, run_job
+from meanshift_cli.cli.terminal import plural
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 from meanshift_cli.params.words import SearchParams
-
-if TYPE_CHECKING:
-    from meanshift_cli.jobs.batch import Outcome
+from meanshift_cli.runs.outcome import Outcome
 
 EXAMPLES = examples(
     "search query.jpg --in out/bags.npz --top 10", "search new/ --in out/bags.npz --top 1 --json"
 )
 
+Top = Annotated[int, option(RESULT, "N", "Matches for each query.")]
+IndexFile = Annotated[str, option(INPUT, "FILE", "Made by bag.", "--in")]
+
 
 def search(
     inputs: options.Inputs,
-    index: Annotated[
-        str, Option("--in", metavar="FILE", help="Made by bag.")
-    ] = f"{DEFAULT_OUTPUT}/bags.npz",
-    top: Annotated[int, Option(metavar="N", help="Matches for each query.")] = SearchParams.top,
+    top: Top = SearchParams.top,
+    index: IndexFile = f"{DEFAULT_OUTPUT}/bags.npz",
     output: options.Output = DEFAULT_OUTPUT,
-    threads: options.Threads = None,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
+    threads: options.Threads = None,
 ) -> None:
     """Find the images that look most like a query."""
-    params, run = SearchParams(top), Run(output, threads, force)
+    params = SearchParams(top)
+    run = Run(output, threads, force)
     from meanshift_cli.jobs.search import search_files
 
-    outcomes = search_files(inputs, run, params, index)
-    headed = len(inputs) > 1 or os.path.isdir(inputs[0])
-    report(outcomes if json else _printed(outcomes, headed), output, json, quiet, _found)
+    findings = SearchFindings(names_queries=len(inputs) > 1 or os.path.isdir(inputs[0]))
+    run_job(partial(search_files, inputs, params, index), run, findings, json, quiet)
 
 
-def _printed(outcomes: Iterable["Outcome"], headed: bool) -> Iterator["Outcome"]:
-    here = os.path.join(os.getcwd(), "")
-    for outcome in outcomes:
-        if headed and not outcome.error:
-            say(f"{outcome.input}:", sys.stdout)
-        for match in outcome.counts.get("matches", ()):
+@dataclass
+class SearchFindings(Findings):
+    """The matches of queries. With `names_queries`, each list has a heading."""
+
+    names_queries: bool = False
+
+    def answer(self, outcome: Outcome) -> list[str]:
+        """List the rank, distance and path of each match."""
+        here = os.path.join(os.getcwd(), "")
+        lines = [f"{outcome.input}:"] if self.names_queries else []
+        for match in outcome.counts["matches"]:
             path = match["path"].removeprefix(here)
-            say(f"{match['rank']:>3}  {match['distance']:.4f}  {path}", sys.stdout)
-        yield outcome
+            lines.append(f"{match['rank']:>3}  {match['distance']:.4f}  {path}")
+        return lines
 
-
-def _found(_: Counter[str], last: dict[str, Any]) -> str:
-    return f"the nearest {len(last['matches']):,} of {plural(last['indexed'], 'image')}"
+    def in_words(self) -> str:
+        """Count the matches and the images searched."""
+        indexed = plural(self.last["indexed"], "image")
+        return f"the nearest {len(self.last['matches']):,} of {indexed}"

@@ -1,12 +1,12 @@
 """`meanshift segment`."""
 
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Literal
 
 from meanshift_cli.cli import options
-from meanshift_cli.cli.options import examples, split
-from meanshift_cli.cli.report import report
-from meanshift_cli.cli.segment_summary import Summary
-from meanshift_cli.cli.signature import Option
+from meanshift_cli.cli.options import INPUT, OUTPUT, RESULT, WORK, examples, option, split
+from meanshift_cli.cli.report import run_job
+from meanshift_cli.cli.segment_findings import SegmentFindings
 from meanshift_cli.errors import UsageError
 from meanshift_cli.params.run import DEFAULT_OUTPUT, Run
 from meanshift_cli.params.segment import (
@@ -25,80 +25,104 @@ EXAMPLES = examples(
     "segment field.tif --scale 30 --write labels,table",
     "segment plate/ -o out -r 12 -m 200 --value-range shared",
 )
+DEFAULT_KINDS = ",".join(SegmentFiles.write)
 
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text)
+Merge = Annotated[str | None, option(RESULT, "LEVEL,...", "Join into objects: 0 to 1; try 0.5.")]
+Scale = Annotated[
+    str | None, option(RESULT, "PX,...", "Join by color, keeping details this wide; try 30.")
+]
+Regions = Annotated[int | None, option(RESULT, "N", "Join until N are left.", "-n", "--regions")]
+By = Annotated[
+    str | None, option(RESULT, "KIND", "For --regions: objects (default for a photo) or color.")
+]
+RangeRadius = Annotated[
+    float | None,
+    option(
+        RESULT,
+        "R",
+        f"Black to white is 100. Default {PLAIN.range_radius:g}.",
+        "-r",
+        "--range-radius",
+    ),
+]
+SpatialRadius = Annotated[
+    float | None,
+    option(
+        RESULT,
+        "PX",
+        f"Reach in pixels. Default {PLAIN.spatial_radius:g}.",
+        "-s",
+        "--spatial-radius",
+    ),
+]
+MinSize = Annotated[
+    int | None,
+    option(RESULT, "PX", f"Smallest region. Default {PLAIN.min_size}.", "-m", "--min-size"),
+]
+Mask = Annotated[str | None, option(INPUT, "FILE", "Leave out pixels where this is zero.")]
+Nodata = Annotated[float | None, option(INPUT, "V", "Leave out pixels that are V in all bands.")]
+Bands = Annotated[str | None, option(INPUT, "4,3,2", "Use only these bands.")]
+Page = Annotated[int | None, option(INPUT, "N", "Use only this page of a stack.")]
+BlackAndWhite = Annotated[
+    str | None,
+    option(
+        INPUT, "LO,HI,...", "Black and white, for all bands or each; or 'shared' by all inputs."
+    ),
+]
+Write = Annotated[str, option(OUTPUT, "KIND,...", f"{', '.join(KINDS)} or all.")]
+Tile = Annotated[int | None, option(WORK, "PX", "Tile side. Default: by image size.")]
+Device = Annotated[str, option(WORK, "NAME", "cpu, cuda or auto.")]
 
 
 def segment(
     inputs: options.Inputs,
+    merge: Merge = None,
+    scale: Scale = None,
+    regions: Regions = None,
+    by: By = None,
+    range_radius: RangeRadius = None,
+    spatial_radius: SpatialRadius = None,
+    min_size: MinSize = None,
+    mask: Mask = None,
+    nodata: Nodata = None,
+    bands: Bands = None,
+    page: Page = None,
+    value_range: BlackAndWhite = None,
     output: options.Output = DEFAULT_OUTPUT,
-    spatial_radius: Annotated[
-        float | None,
-        _option("PX", f"Reach in pixels. Default {PLAIN[0]:g}.", "-s", "--spatial-radius"),
-    ] = None,
-    range_radius: Annotated[
-        float | None,
-        _option("R", f"Black to white is 100. Default {PLAIN[1]:g}.", "-r", "--range-radius"),
-    ] = None,
-    min_size: Annotated[
-        int | None, _option("PX", f"Smallest region. Default {PLAIN[2]}.", "-m", "--min-size")
-    ] = None,
-    merge: Annotated[
-        str | None, _option("LEVEL,...", "Join into objects: 0 to 1; try 0.5.")
-    ] = None,
-    scale: Annotated[
-        str | None, _option("PX,...", "Join by color, keeping details this wide; try 30.")
-    ] = None,
-    regions: Annotated[
-        int | None, _option("N", "Join until N are left.", "-n", "--regions")
-    ] = None,
-    by: Annotated[
-        str | None, _option("KIND", "For --regions: objects (default for a photo) or color.")
-    ] = None,
-    write: Annotated[str, _option("KIND,...", f"{', '.join(KINDS)} or all.")] = ",".join(
-        SegmentFiles.write
-    ),
-    label_format: Annotated[str, _option("EXT", "tif, png or npy.")] = SegmentFiles.label_format,
-    mask: Annotated[str | None, _option("FILE", "Leave out pixels where this is zero.")] = None,
-    nodata: Annotated[
-        float | None, _option("V", "Leave out pixels that are V in all bands.")
-    ] = None,
-    bands: Annotated[str | None, _option("4,3,2", "Use only these bands.")] = None,
-    page: Annotated[int | None, _option("N", "Use only this page of a stack.")] = None,
-    value_range: Annotated[
-        str | None,
-        _option("LO,HI,...", "Black and white, for all bands or each; or 'shared' by all inputs."),
-    ] = None,
-    tile: Annotated[int | None, _option("PX", "Tile side. Default: by image size.")] = None,
-    device: Annotated[str, _option("NAME", "auto, cpu or cuda.")] = Execution.device,
-    scheduler: options.Scheduler = None,
-    threads: options.Threads = None,
+    write: Write = DEFAULT_KINDS,
+    label_format: options.LabelFormat = SegmentFiles.label_format,
     force: options.Force = False,
     json: options.Json = False,
     quiet: options.Quiet = False,
+    threads: options.Threads = None,
+    tile: Tile = None,
+    device: Device = Execution.device,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Split images into regions of similar color, or into objects."""
-    files = SegmentFiles(split("--write", write, str), label_format, page, mask)
     params = SegmentParams(
         spatial_radius,
         range_radius,
         min_size,
-        merge=tuple(dict.fromkeys(split("--merge", merge, float))),
-        scale=tuple(dict.fromkeys(split("--scale", scale, float))),
+        merge=_distinct_levels("--merge", merge),
+        scale=_distinct_levels("--scale", scale),
         regions=regions,
         by=by,
         nodata=nodata,
         bands=split("--bands", bands, int) or None,
         value_range=_value_range(value_range),
     )
-    execution, run = Execution(tile, device), Run(output, threads, force, scheduler)
+    files = SegmentFiles(split("--write", write, str), label_format, page, mask)
+    execution = Execution(tile, device)
+    run = Run(output, threads, force, scheduler)
     from meanshift_cli.jobs.segment import segment_files
 
-    summary = Summary(regions)
-    outcomes = summary.watch(segment_files(inputs, run, params, files, execution))
-    report(outcomes, output, json, quiet, summary.found)
+    job = partial(segment_files, inputs, params, files, execution)
+    run_job(job, run, SegmentFindings(asked=regions), json, quiet)
+
+
+def _distinct_levels(flag: str, text: str | None) -> tuple[float, ...]:
+    return tuple(dict.fromkeys(split(flag, text, float)))
 
 
 def _value_range(text: str | None) -> tuple[float, ...] | Literal["shared"] | None:

@@ -1,32 +1,34 @@
 """The flags that `patches` and `bag` share."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from meanshift_cli.cli.signature import Option
-from meanshift_cli.params.words import DEFAULT_WORDS, DEFAULT_WORKING_SIZE
+from meanshift_cli.cli.options import INPUT, RESULT, option
+from meanshift_cli.params.words import DEFAULT_WORDS, DEFAULT_WORKING_SIZE, DESCRIPTORS
 
+RANDOM = "With --support random"
 
-def _option(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text)
-
-
-Vocabulary = Annotated[str | None, _option("FILE", "Apply this vocabulary; learn none.")]
 Words = Annotated[
-    int | None, _option("N", "Default {grid}, or {random} if random.".format(**DEFAULT_WORDS))
-]
-Size = Annotated[int, _option("PX", "Side of a patch.")]
-Stride = Annotated[int | None, _option("PX", "Step between patches. Default: the size.")]
-Describe = Annotated[
-    str | None, _option("KIND", "gradient, color or pixels. Default: by the images.")
-]
-WorkingSize = Annotated[
     int | None,
-    _option(
-        "PX", f"Shrink to PX² pixels; 0: never. Default {DEFAULT_WORKING_SIZE['grid']} on a grid."
+    option(
+        RESULT, "N", f"Default {DEFAULT_WORDS['grid']}, or {DEFAULT_WORDS['random']} if random."
     ),
 ]
-Support = Annotated[str, _option("KIND", "grid, or random for any shape.")]
-Window = Annotated[int, _option("PX", "Random: side of a window.")]
-Windows = Annotated[int, _option("N", "Random: windows to learn from.")]
-Parts = Annotated[int, _option("N", "Random: patches in a window.")]
-Noise = Annotated[float, _option("F", "Random: σ, relative to the spread.")]
+Vocabulary = Annotated[str | None, option(RESULT, "FILE", "Apply this vocabulary; learn none.")]
+Describe = Annotated[
+    str | None, option(RESULT, "KIND", f"{', '.join(DESCRIPTORS)}. Default: by the images.")
+]
+Size = Annotated[int, option(RESULT, "PX", "Side of a patch.")]
+Stride = Annotated[int | None, option(RESULT, "PX", "Step between patches. Default: the size.")]
+Support = Annotated[str, option(RESULT, "KIND", "grid, or random for any shape.")]
+WorkingSize = Annotated[
+    int | None,
+    option(
+        INPUT,
+        "PX",
+        f"Shrink to PX² pixels; 0: never. Default {DEFAULT_WORKING_SIZE['grid']} on a grid.",
+    ),
+]
+Window = Annotated[int, option(RANDOM, "PX", "Side of a window.")]
+Windows = Annotated[int, option(RANDOM, "N", "Windows to learn from.")]
+Parts = Annotated[int, option(RANDOM, "N", "Patches in a window.")]
+Noise = Annotated[float, option(RANDOM, "F", "σ, relative to the spread.")]

@@ -1,1 +1,1 @@
-"""Finding inputs, naming outputs, and reading and writing every file format."""
+"""File formats, and nothing else."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanshift_cli.raster import Array
+from meanshift_cli.jit.arrays import Array
 
 
 @dataclass(frozen=True)

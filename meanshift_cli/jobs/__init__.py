@@ -1,1 +1,1 @@
-"""Paths in, files out: one module per command, and the batch runner."""
+"""One module for each command: what it reads, computes and writes."""

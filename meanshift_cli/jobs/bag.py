@@ -1,6 +1,5 @@
 """Turn files into bags of words, levels and groups."""
 
-import contextlib
 import functools
 import os
 from collections import Counter
@@ -8,101 +7,157 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
-from meanshift_cli.core.words.bags import Bags, organize
-from meanshift_cli.core.words.vocabulary import Vocabulary, learn_vocabulary
-from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.bags import SavedBags, encode_bags, read_bags
-from meanshift_cli.files.csv_writer import write_csv
-from meanshift_cli.files.inputs import Input
-from meanshift_cli.files.results import Result
-from meanshift_cli.jobs.batch import Counts, Outcome
+from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, sidecars
+from meanshift_cli.files.saved.bags import SavedBags, encode_bags, read_bags
+from meanshift_cli.files.tables.writer import write_csv
+from meanshift_cli.imaging.collection import Collection
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.words import (
     VOCABULARY,
-    Files,
-    find_images,
+    WORDS_KEY,
+    collect_files,
+    levels_basis,
     load_vocabulary,
-    run_collection,
     save_vocabulary,
     settings_of,
+    vocabulary_counts,
+    words_basis,
 )
 from meanshift_cli.params.run import Run
-from meanshift_cli.params.words import LAYOUT_SIDE, BagParams
+from meanshift_cli.params.words import BagParams
+from meanshift_cli.runs.batch import run_together
+from meanshift_cli.runs.inputs import Input, find_inputs
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.transaction import Transaction
+from meanshift_cli.words.bags import Bags, make_bags
+from meanshift_cli.words.vocabulary import Vocabulary, learn_vocabulary
+from meanshift_cli.words.working import WorkingImage
 
 BAGS = "bags.npz"
-OPTIONAL = ("bags.level", "groups.csv", "groups/")  # How the names start that a run may not have.
 
 
 def bag_files(
-    arguments: Sequence[str], run: Run, params: BagParams, vocabulary_path: str | None, maps: bool
+    arguments: Sequence[str],
+    params: BagParams,
+    vocabulary_path: str | None,
+    maps: bool,
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
     """Make the bags of every image that `arguments` name, and yield what became of each."""
-    names, settings, given = [BAGS, "bags.csv", VOCABULARY], asdict(params), None
+    names = [BAGS, "bags.csv", VOCABULARY]
+    settings, side, given = asdict(params), params.working_side, None
     if vocabulary_path:
         given = load_vocabulary(vocabulary_path)
         params.check_given(given.words.count)
-        own = {"groups": params.groups, "seed": params.seed}
-        settings = settings_of(given) | own | {"levels": list(params.levels) or given.counts}
+        side = given.working_size
+        levels = list(params.levels) or given.counts
+        settings = settings_of(given) | {"groups": params.groups, "seed": params.seed}
+        settings["levels"] = levels
         if Path(vocabulary_path).resolve() == Path(run.output, VOCABULARY).resolve():
             names.remove(VOCABULARY)  # It is an input of this run.
-    inputs = find_images(arguments, run)
-    side = given.working_size if given else params.working_side
+    recipe = Recipe(
+        WORDS_KEY,
+        settings,
+        names,
+        also_reads=[vocabulary_path] if vocabulary_path else [],
+        sidecars=sidecars,
+        derived_key=WORDS_KEY,
+    )
+    inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
+    collect = functools.partial(collect_files, side, workers)
     work = functools.partial(_make_bags, params, given, VOCABULARY in names)
-    outcomes = run_collection(arguments, inputs, run, side, settings, names, work)
-    if maps and not all(outcome.error for outcome in outcomes):
-        from meanshift_cli.jobs.word_maps import map_files
+    together = run_together(recipe, arguments, inputs, collect, work, run)
+    if not maps or together.all_failed:
+        return iter(together.outcomes)
 
-        vocabulary = load_bags(os.path.join(run.output, BAGS))[0].vocabulary
-        yield from map_files(inputs, run, vocabulary, outcomes)
-    else:
-        yield from outcomes
+    from meanshift_cli.jobs.word_maps import map_files
+
+    vocabulary = together.product or load_bags(Path(run.output, BAGS))[0].vocabulary
+    return map_files(inputs, vocabulary, together.outcomes, run, workers)
 
 
 def load_bags(path: str | os.PathLike[str]) -> tuple[Bags, list[str]]:
-    """Read a `bags.npz`: the bags, and the path of each image."""
+    """Read the index that the `bag` command wrote.
+
+    Parameters
+    ----------
+    path : str or path
+        A `bags.npz`.
+
+    Returns
+    -------
+    bags : Bags
+        Pass it to `search`. Groups are not kept in this file.
+    paths : list of str
+        The absolute path of the image in each row.
+
+    Raises
+    ------
+    MeanshiftError
+        If the file is missing, damaged, of another kind or from a newer release.
+
+    Examples
+    --------
+    >>> import subprocess, sys, tempfile
+    >>> import numpy as np
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(f"{folder}/a.npy", np.random.default_rng(0).random((64, 64)))
+    ...     line = ["bag", f"{folder}/a.npy", "--words", "4", "-q", "-o", folder]
+    ...     _ = subprocess.run([sys.executable, "-m", "meanshift_cli", *line], check=True)
+    ...     bags, paths = load_bags(f"{folder}/bags.npz")
+    >>> bags.bags.shape, os.path.basename(paths[0])
+    ((1, 4), 'a.npy')
+    """
     saved = read_bags(Path(path))
     vocabulary = Vocabulary.unpack(saved.settings, saved.arrays)
     return Bags(vocabulary, saved.bags, saved.layouts), saved.paths
 
 
 def _make_bags(
-    params: BagParams, given: Vocabulary | None, save: bool, files: Files, result: Result
-) -> Counts:
-    vocabulary = given or learn_vocabulary(files, params)
-    rows = np.empty((len(files), vocabulary.words.count), np.float32)
-    layouts = np.empty((len(files), LAYOUT_SIDE**2), np.uint8)
-    read: list[Input] = []
-    for number, summary in files.each(vocabulary.summarize, range(len(files))):
-        rows[len(read)], layouts[len(read)] = summary
-        read.append(files.inputs[number])
-    if not read:
-        raise MeanshiftError("no image could be read")
-    bags = organize(vocabulary, rows[: len(read)], layouts[: len(read)], params)
-    if save:
-        save_vocabulary(result.stage(VOCABULARY), bags.vocabulary)
-    _write(bags, read, result)
-    for name in result.record.owned - set(result.staged):
-        if name.startswith(OPTIONAL):  # Left over from other settings, it would mislead.
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(os.path.join(result.folder, name))
-    describe = vocabulary.pack()[0].get("describe")
-    found = {"words": vocabulary.words.count, "levels": bags.vocabulary.counts}
-    return found | {"describe": describe, "groups": params.groups}
+    params: BagParams,
+    given: Vocabulary | None,
+    writes_vocabulary: bool,
+    images: Collection[WorkingImage],
+    inputs: Sequence[Input],
+    transaction: Transaction,
+) -> tuple[Counts, Vocabulary]:
+    bags = make_bags(images, given or learn_vocabulary(images, params), params)
+    vocabulary = bags.vocabulary
+    if writes_vocabulary:
+        save_vocabulary(transaction.stage(VOCABULARY, words_basis(vocabulary)), vocabulary)
+    read = [item for number, item in enumerate(inputs) if number not in images.failures]
+    _write(bags, read, transaction, images.workers)
+    counts = vocabulary_counts(vocabulary) | {"levels": vocabulary.counts, "groups": params.groups}
+    return counts, vocabulary
 
 
-def _write(bags: Bags, read: Sequence[Input], result: Result) -> None:
+def _write(bags: Bags, read: Sequence[Input], transaction: Transaction, workers: Workers) -> None:
+    stage = functools.partial(
+        transaction.stage, basis=transaction.basis | levels_basis(bags.vocabulary)
+    )
     uses = Counter(item.name for item in read)
     names = [item.name if uses[item.name] == 1 else item.path for item in read]
     paths = [os.path.abspath(item.path) for item in read]
     saved = SavedBags(names, paths, bags.bags, bags.layouts, *bags.vocabulary.pack())
-    Path(result.stage(BAGS)).write_bytes(encode_bags(saved))
+    Path(stage(BAGS)).write_bytes(encode_bags(saved))
+
     for number, level in enumerate(bags.levels, 1):
-        columns = {f"word{word}": shares for word, shares in enumerate(level.T, 1)}
+        shares = {f"word{word}": column for word, column in enumerate(level.T, 1)}
         name = "bags.csv" if number == 1 else f"bags.level{number}.csv"
-        write_csv(Path(result.stage(name)), {"image": names, **columns})
+        write_csv(stage(name), {"image": names} | shares)
+
     if bags.groups is not None and bags.divergences is not None:
         from meanshift_cli.jobs.sheets import write_cluster_sheets
 
-        write_csv(Path(result.stage("groups.csv")), {"image": names, "cluster": bags.groups})
-        write_cluster_sheets(result, "groups/group", paths, names, bags.groups, bags.divergences)
+        write_csv(stage("groups.csv"), {"image": names, "cluster": bags.groups})
+        write_cluster_sheets(
+            lambda number: stage(f"groups/group{number}.jpg"),
+            paths,
+            names,
+            bags.groups,
+            bags.divergences,
+            workers,
+        )

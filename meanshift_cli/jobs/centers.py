@@ -6,12 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from meanshift_cli.core.kmeans.smoothing import Smoothing
-from meanshift_cli.core.kmeans.surroundings import RESPONSES, Codebook, Stretch, color_width
-from meanshift_cli.core.kmeans.tables import Clustering, as_covariance
+from meanshift_cli.clustering.kmeans.smoothing import Smoothing
+from meanshift_cli.clustering.kmeans.surroundings import (
+    RESPONSES,
+    Codebook,
+    SharedRange,
+    color_width,
+)
+from meanshift_cli.clustering.kmeans.tables import Clustering, Clusters, as_covariance
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.saved import checked, damaged, encode_saved, load_saved
+from meanshift_cli.files.saved.archive import Entries, checked, damaged, encode_saved, load_saved
+from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.infokmeans import MODEL_NAMES
+from meanshift_cli.runs.records import Counts
+
+FIT_ENDING = ".centers.npz"
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,20 @@ class SavedFit:
     fit: Clustering
     columns: tuple[str, ...] = ()
     vocabulary: str | None = None
+
+
+def fit_counts(found: Clusters) -> Counts:
+    """Describe a fit for the summary and for `--json`."""
+    counts = {
+        "clusters": len(found.centers),
+        "model": found.fit.model,
+        "smoothing": found.fit.smoothing.amount if found.fit.smoothing else None,
+        "loss": found.loss,
+        "steps": found.steps,
+        "bound": found.bound,
+        "held_out_loss": found.held_out_loss,
+    }
+    return {name: value for name, value in counts.items() if value is not None}
 
 
 def encode_centers(saved: SavedFit) -> bytes:
@@ -33,12 +56,16 @@ def encode_centers(saved: SavedFit) -> bytes:
     }
     arrays = {"centers": fit.centers}
     if fit.smoothing:
-        settings["smoothing"], arrays["mean"] = fit.smoothing.amount, fit.smoothing.mean
+        settings["smoothing"] = fit.smoothing.amount
+        arrays["mean"] = fit.smoothing.mean
     if fit.covariance is not None:
         arrays["covariance"] = fit.covariance
-    if book := fit.codebook:
-        settings |= {"dtype": book.stretch.dtype, "photo": book.stretch.photo}
-        arrays |= {"palette": book.palette, "textons": book.textons, "ends": book.stretch.ends}
+    if fit.codebook:
+        settings["dtype"] = fit.codebook.shared_range.dtype
+        settings["photo"] = fit.codebook.shared_range.photo
+        arrays["ends"] = fit.codebook.shared_range.ends
+        arrays["palette"] = fit.codebook.palette
+        arrays["textons"] = fit.codebook.textons
     return encode_saved("centers", settings, arrays)
 
 
@@ -48,28 +75,44 @@ def read_centers(path: Path) -> SavedFit:
     model, columns = settings["model"], settings["columns"]
     centers = checked(arrays, "centers", "f", (None, None)).astype(float)
     width = centers.shape[1]
-    named = isinstance(columns, list) and all(isinstance(name, str) for name in columns)
-    if model not in MODEL_NAMES or not named or len(columns) not in (0, width):
+    are_headings = isinstance(columns, list) and all(isinstance(name, str) for name in columns)
+    if model not in MODEL_NAMES or not are_headings or len(columns) not in (0, width):
         raise damaged(path, "its model or columns are wrong")
+
     smoothing = covariance = codebook = None
     if model == "histogram":
-        amount, mean = settings["smoothing"], checked(arrays, "mean", "f", (width,)).astype(float)
-        usable = isinstance(amount, float) and 0 < amount < 1 and mean.min() >= 0 and mean.any()
-        if not usable or centers[:, mean > 0].min() <= 0:
-            raise damaged(path, "its centers or smoothing are not distributions")
-        smoothing = Smoothing(amount, mean)
+        smoothing = _read_smoothing(settings, arrays, centers)
     elif "covariance" in arrays:
-        try:
-            covariance = as_covariance(checked(arrays, "covariance", "f", (width, width)), width)
-        except MeanshiftError as error:
-            raise damaged(path, "'covariance' is not one") from error
+        covariance = _read_covariance(arrays, width)
     if "palette" in arrays:
-        ends = checked(arrays, "ends", "f", (2, None)).astype(float)
-        palette = checked(arrays, "palette", "f", (None, color_width(ends.shape[1])))
-        textons = checked(arrays, "textons", "f", (width - len(palette), RESPONSES))
-        stretch = Stretch(str(settings["dtype"]), ends, bool(settings["photo"]))
-        if (stretch.photo and palette.shape[1] != 3) or np.any(ends[0] >= ends[1]):
-            raise damaged(path, "'ends' is not a value range")
-        codebook = Codebook(palette, textons, stretch)
+        codebook = _read_codebook(settings, arrays, width)
     fit = Clustering(model, centers, smoothing, covariance, codebook)
     return SavedFit(fit, tuple(columns), settings["vocabulary"])
+
+
+def _read_smoothing(settings: Entries, arrays: Entries, centers: Array) -> Smoothing:
+    amount = settings["smoothing"]
+    mean = checked(arrays, "mean", "f", (centers.shape[1],)).astype(float)
+    is_share = isinstance(amount, float) and 0 < amount < 1
+    is_distribution = mean.min() >= 0 and mean.any()
+    if not is_share or not is_distribution or centers[:, mean > 0].min() <= 0:
+        raise damaged(arrays.path, "its centers or smoothing are not distributions")
+    return Smoothing(amount, mean)
+
+
+def _read_covariance(arrays: Entries, width: int) -> Array:
+    try:
+        return as_covariance(checked(arrays, "covariance", "f", (width, width)), width)
+    except MeanshiftError as error:
+        raise damaged(arrays.path, "'covariance' is not one") from error
+
+
+def _read_codebook(settings: Entries, arrays: Entries, width: int) -> Codebook:
+    ends = checked(arrays, "ends", "f", (2, None)).astype(float)
+    palette = checked(arrays, "palette", "f", (None, color_width(ends.shape[1])))
+    textons = checked(arrays, "textons", "f", (width - len(palette), RESPONSES))
+    shared_range = SharedRange(str(settings["dtype"]), ends, bool(settings["photo"]))
+    blacks, whites = ends
+    if np.any(blacks >= whites) or (shared_range.photo and palette.shape[1] != 3):
+        raise damaged(arrays.path, "'ends' is not a value range")
+    return Codebook(palette, textons, shared_range)

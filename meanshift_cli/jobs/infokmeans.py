@@ -10,37 +10,52 @@ from pathlib import Path
 import numpy as np
 
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
-from meanshift_cli.files.images import IMAGE_SUFFIXES
-from meanshift_cli.files.inputs import Input, find_inputs, without
-from meanshift_cli.files.tables import TABLE_SUFFIXES, read_table
-from meanshift_cli.jobs.batch import Outcome, run_batch
+from meanshift_cli.files.images.reader import IMAGE_SUFFIXES
+from meanshift_cli.files.tables.reader import TABLE_SUFFIXES, read_table
+from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.centers import read_centers
-from meanshift_cli.jobs.infokmeans_tables import ENDINGS, Job, cluster_table
+from meanshift_cli.jobs.infokmeans_tables import ENDINGS, InfokmeansJob, cluster_table
 from meanshift_cli.params.infokmeans import InfokmeansFiles, InfokmeansParams
 from meanshift_cli.params.run import Run
-from meanshift_cli.raster import Array
+from meanshift_cli.runs.batch import run_each
+from meanshift_cli.runs.inputs import Input, find_inputs, without
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
 
 
 def cluster_files(
-    arguments: Sequence[str], run: Run, params: InfokmeansParams, files: InfokmeansFiles
+    arguments: Sequence[str],
+    params: InfokmeansParams,
+    files: InfokmeansFiles,
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
     """Cluster everything that `arguments` name, and yield what became of each input."""
     saved = read_centers(Path(files.centers)) if files.centers else None
-    job = Job(params, files, saved, _covariance(files.covariance) if files.covariance else None)
-    inputs = find_inputs(
-        arguments, run.output, {*IMAGE_SUFFIXES, *TABLE_SUFFIXES}, "image or table"
+    covariance = _read_covariance(files.covariance) if files.covariance else None
+    job = InfokmeansJob(params, files, saved, covariance)
+    given = [path for path in (files.centers, files.covariance) if path]
+    recipe = Recipe(
+        "infokmeans",
+        settings=asdict(params) | asdict(files),
+        endings=ENDINGS,
+        essentials=asdict(params) | {"columns": files.columns},
+        also_reads=given,
     )
-    extras = [path for path in (files.centers, files.covariance) if path]
-    inputs = without(inputs, extras)
-    kinds = [bool(item.error) or _is_table(item) for item in inputs]
-    settings = asdict(params) | asdict(files)
-    if tables := [item for item, is_table in zip(inputs, kinds, strict=True) if is_table]:
-        work = functools.partial(cluster_table, job)
-        yield from run_batch("infokmeans", tables, run, settings, work, ENDINGS, extras)
-    if images := [item for item, is_table in zip(inputs, kinds, strict=True) if not is_table]:
+
+    suffixes = {*IMAGE_SUFFIXES, *TABLE_SUFFIXES}
+    tables: list[Input] = []
+    images: list[Input] = []
+    for item in without(find_inputs(arguments, run.output, suffixes, "image or table"), given):
+        group = tables if item.error or _is_table(item) else images
+        group.append(item)
+    if tables:
+        yield from run_each(recipe, tables, functools.partial(cluster_table, job), run, workers)
+    if images:
         from meanshift_cli.jobs.infokmeans_images import cluster_images
 
-        yield from cluster_images(arguments, images, run, job, settings)
+        yield from cluster_images(arguments, images, job, recipe, run, workers)
 
 
 def _is_table(item: Input) -> bool:
@@ -52,7 +67,7 @@ def _is_table(item: Input) -> bool:
     return suffix in (*TABLE_SUFFIXES, ".npz", ".txt")
 
 
-def _covariance(path: str) -> Array:
+def _read_covariance(path: str) -> Array:
     try:
         return read_table(Path(path)).values.astype(float)
     except MeanshiftError as error:

@@ -2,81 +2,106 @@
 
 import contextlib
 import functools
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from meanshift_cli.core import parallel
-from meanshift_cli.core.bands import preview
-from meanshift_cli.core.kmeans.images import Album, ClusterMap
-from meanshift_cli.core.kmeans.tables import Clustering
-from meanshift_cli.core.pictures import MAX_PIXELS, MAX_SIDE, overlay
-from meanshift_cli.errors import MeanshiftError, UsageError
-from meanshift_cli.files.images import open_pages
-from meanshift_cli.files.inputs import Input
-from meanshift_cli.files.results import Result, fingerprint, output_folder
-from meanshift_cli.files.writers import (
+from meanshift_cli.clustering.kmeans.images import (
+    ClusterMap,
+    WorkingPages,
+    collect_pages,
+    fit_images,
+    label_pages,
+)
+from meanshift_cli.clustering.kmeans.tables import Clustering
+from meanshift_cli.errors import UsageError
+from meanshift_cli.files.images.reader import open_pages, sidecars
+from meanshift_cli.files.images.writer import (
     check_label_format,
     page_groups,
     write_label_pages,
     write_picture,
 )
-from meanshift_cli.jobs.batch import Counts, Outcome, failure, run_batch, workers
-from meanshift_cli.jobs.centers import SavedFit, encode_centers, read_centers
-from meanshift_cli.jobs.infokmeans_tables import FIT, Job, fit_counts
+from meanshift_cli.imaging.collection import Collection
+from meanshift_cli.imaging.pictures import draw_overlay
+from meanshift_cli.imaging.raster import Raster, Selection
+from meanshift_cli.imaging.value_range import display_range
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.jobs.centers import (
+    FIT_ENDING,
+    SavedFit,
+    encode_centers,
+    fit_counts,
+    read_centers,
+)
+from meanshift_cli.jobs.infokmeans_tables import InfokmeansJob
+from meanshift_cli.params.infokmeans import InfokmeansParams
 from meanshift_cli.params.run import Run
-from meanshift_cli.raster import Box, Raster, Selection
+from meanshift_cli.runs.batch import run_each, run_together
+from meanshift_cli.runs.digests import digest_of_bytes
+from meanshift_cli.runs.inputs import Input
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Basis, Counts
+from meanshift_cli.runs.transaction import Transaction
 
 SHARED_FIT = "centers.npz"
 PICTURE = ".clusters.jpg"
 TINT = 0.4
 
 
+@dataclass(frozen=True)
+class ImageFit:
+    """A fit, its counts, and the pages that it has already worked on, by their file's path."""
+
+    clustering: Clustering
+    counts: Counts
+    known: Mapping[str, WorkingPages] = field(default_factory=dict)
+
+    @functools.cached_property
+    def basis(self) -> Basis:
+        """What the files that are made with this fit have in common."""
+        return {"fit": digest_of_bytes(encode_centers(SavedFit(self.clustering)))}
+
+
 def cluster_images(
-    arguments: Sequence[str], images: Sequence[Input], run: Run, job: Job, settings: dict[str, Any]
+    arguments: Sequence[str],
+    images: Sequence[Input],
+    job: InfokmeansJob,
+    recipe: Recipe,
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
     """Yield what became of each image. A lone image owns its fit; several share one file."""
     if job.covariance is not None or job.files.columns or job.params.model == "gaussian":
         flags = "--model gaussian, --covariance and --columns"
         raise UsageError(f"{flags} are for tables, and {images[0].path} is an image")
-    numbers = {item.path: number for number, item in enumerate(images)}
     endings = [f".clusters.{job.files.label_format}", PICTURE]
-    with Album(len(images), lambda number: _open(images[number].path)) as album:
-        fit: Clustering | None = None
-        counts: Counts = {}
-        if job.saved:
-            fit = job.saved.fit
-            counts = {"clusters": len(fit.centers), "model": fit.model}
-        elif len(images) > 1:
-            try:
-                counts = _shared_fit(arguments, images, run, job, album)
-            except (MeanshiftError, OSError):
-                if len(album.errors) < len(images):
-                    raise
-                yield from (failure(path, album.errors[n], settings) for path, n in numbers.items())
-                return
-            fit = read_centers(Path(run.output, SHARED_FIT)).fit
-        else:
-            endings.append(FIT)
+    recipe = replace(recipe, endings=endings, sidecars=sidecars)
 
-        def work(item: Input, result: Result) -> Counts:
-            own, figures = fit, counts
-            if own is None:
-                found = album.fit(job.params)
-                own, figures = found.fit, fit_counts(found)
-            with album.label(numbers[item.path], own) as pages:
-                _write(pages, result, endings[0])
-            if fit is None:
-                Path(result.stage(result.stem + FIT)).write_bytes(encode_centers(SavedFit(own)))
-            height, width = pages[0].shape
-            return {"pages": len(pages), "height": height, "width": width} | figures
-
-        if fit:  # By content, since a fit that is up to date has its file touched.
-            settings = settings | {
-                "fit": hashlib.sha256(encode_centers(SavedFit(fit))).hexdigest()[:16]
-            }
-        yield from run_batch("infokmeans", images, run, settings, work, endings)
+    if job.saved:
+        clustering = job.saved.fit
+        fit = ImageFit(clustering, {"clusters": len(clustering.centers), "model": clustering.model})
+    elif len(images) == 1:
+        recipe = replace(recipe, endings=[*endings, FIT_ENDING])
+        return run_each(recipe, images, functools.partial(_fit_and_label, job), run, workers)
+    else:
+        shared = Recipe(
+            "centers", asdict(job.params), [SHARED_FIT], sidecars=sidecars, derived_key=recipe.key
+        )
+        collect = functools.partial(
+            collect_pages, open_pages=_open, workers=workers, skip_failures=True
+        )
+        work = functools.partial(_fit_together, job.params)
+        together = run_together(shared, arguments, images, collect, work, run)
+        if together.all_failed:
+            return iter(together.outcomes)
+        path = Path(run.output, SHARED_FIT)
+        counts = next(outcome.counts for outcome in together.outcomes if not outcome.error)
+        fit = together.product or ImageFit(read_centers(path).fit, counts)
+        fit = replace(fit, counts=counts | {"fit": str(path)})
+    recipe = replace(recipe, settings=recipe.settings | fit.basis)
+    return run_each(recipe, images, functools.partial(_label, job, fit), run, workers)
 
 
 @contextlib.contextmanager
@@ -85,39 +110,66 @@ def _open(path: str) -> Iterator[Sequence[Raster]]:
         yield [Selection(page) for page in pages]
 
 
-def _shared_fit(
-    arguments: Sequence[str], images: Sequence[Input], run: Run, job: Job, album: Album
+def _fit_together(
+    params: InfokmeansParams,
+    images: Collection[WorkingPages],
+    _: Sequence[Input],
+    transaction: Transaction,
+) -> tuple[Counts, ImageFit]:
+    found = fit_images(images, params)
+    known = {images.sources[number]: pages for number, pages in images.kept.items()}
+    fit = ImageFit(found.fit, fit_counts(found), known)
+    Path(transaction.stage(SHARED_FIT, fit.basis)).write_bytes(encode_centers(SavedFit(found.fit)))
+    return fit.counts, fit
+
+
+def _fit_and_label(
+    job: InfokmeansJob, item: Input, transaction: Transaction, workers: Workers
 ) -> Counts:
-    """Bring the shared centers file up to date, and return the fit's counts."""
-    paths = [item.path for item in images]
-    state = fingerprint(filter(lambda path: Path(path).exists(), paths), job.params)
-    with output_folder(run.output, run.force, images) as folder, workers(run):
-        result = folder.claim_collection("centers", arguments, [SHARED_FIT])
-        if done := result.finished(state):
-            return dict(done["counts"])
-        try:
-            found = album.fit(job.params)
-            Path(result.stage(SHARED_FIT)).write_bytes(encode_centers(SavedFit(found.fit)))
-            counts = fit_counts(found) | {"fit": str(Path(run.output, SHARED_FIT))}
-            return dict(result.commit(state, counts)["counts"])
-        except BaseException:
-            result.abandon()
-            raise
+    with _open(item.path) as pages:
+        image = collect_pages([pages], contextlib.nullcontext, workers)
+        found = fit_images(image, job.params)
+        maps = label_pages(pages, found.fit, image.kept[0], workers)
+        counts = _write(maps, job.files.label_format, transaction.basis, transaction, workers)
+    saved = encode_centers(SavedFit(found.fit))
+    Path(transaction.stage(transaction.stem + FIT_ENDING)).write_bytes(saved)
+    return counts | fit_counts(found)
 
 
-def _write(pages: Sequence[ClusterMap], result: Result, ending: str) -> None:
-    numbers, tasks = range(1, len(pages) + 1), []
-    apart = check_label_format(pages, ending.rpartition(".")[2])
+def _label(
+    job: InfokmeansJob, fit: ImageFit, item: Input, transaction: Transaction, workers: Workers
+) -> Counts:
+    with _open(item.path) as pages:
+        maps = label_pages(pages, fit.clustering, fit.known.get(item.path, {}), workers)
+        basis = transaction.basis | fit.basis
+        return _write(maps, job.files.label_format, basis, transaction, workers) | fit.counts
+
+
+def _write(
+    maps: Sequence[ClusterMap],
+    label_format: str,
+    basis: Basis,
+    transaction: Transaction,
+    workers: Workers,
+) -> Counts:
+    """Write the labels and the pictures of one file's pages, and count those."""
+    numbers = range(1, len(maps) + 1)
+    writes = []
+    apart = check_label_format(maps, label_format)
     for tag, group in page_groups(numbers, apart).items():
-        path, maps = result.stage(result.stem + tag + ending), [pages[n - 1] for n in group]
-        tasks.append(functools.partial(write_label_pages, path, maps, parallel.spread))
-    for tag, page in zip(page_groups(numbers, True), pages, strict=True):
-        tasks.append(functools.partial(_draw, result.stage(result.stem + tag + PICTURE), page))
-    parallel.spread(lambda task: task(), tasks)
+        path = transaction.stage(f"{transaction.stem}{tag}.clusters.{label_format}", basis)
+        held = [maps[number - 1] for number in group]
+        writes.append(functools.partial(write_label_pages, path, held, workers))
+    for tag, page in zip(page_groups(numbers, apart=True), maps, strict=True):
+        path = transaction.stage(transaction.stem + tag + PICTURE, basis)
+        writes.append(functools.partial(_draw, path, page, workers))
+    workers.map(lambda write: write(), writes)
+    height, width = maps[0].shape
+    return {"pages": len(maps), "height": height, "width": width}
 
 
-def _draw(path: str, page: ClusterMap) -> None:
-    pixels = min(MAX_PIXELS, page.size * (MAX_SIDE / max(page.shape)) ** 2)
-    picture, valid = preview(page.image, pixels)
-    labels = page.at_size(picture.shape, Box(0, 0, *picture.shape[:2]))
-    write_picture(path, overlay(picture, labels if valid is None else labels * valid, TINT))
+def _draw(path: str, clusters: ClusterMap, workers: Workers) -> None:
+    shown = display_range([clusters.image], workers)
+    count = int(clusters.labels.max())
+    picture = draw_overlay(clusters.image, shown, clusters, count, tint=TINT, workers=workers)
+    write_picture(path, picture)

@@ -3,50 +3,73 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from meanshift_cli.core.points.api import Modes, find_modes
-from meanshift_cli.files.csv_writer import kept_apart, write_csv
-from meanshift_cli.files.inputs import Input, find_inputs
-from meanshift_cli.files.results import Result
-from meanshift_cli.files.tables import TABLE_SUFFIXES, Table, read_table
-from meanshift_cli.jobs.batch import Counts, Outcome, run_batch
+from meanshift_cli.clustering.points.api import Modes, find_modes
+from meanshift_cli.files.tables.reader import TABLE_SUFFIXES, Table, read_table
+from meanshift_cli.files.tables.writer import kept_apart, write_csv
+from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.modes import ModesParams
 from meanshift_cli.params.run import Run
+from meanshift_cli.runs.batch import run_each
+from meanshift_cli.runs.inputs import Input, find_inputs
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.transaction import Transaction
 
-POINTS, MODES, TRACE, PLOT = ENDINGS = ".points.csv", ".modes.csv", ".trace.csv", ".plot.png"
+POINTS, MODES, TRACE, PLOT = ".points.csv", ".modes.csv", ".trace.csv", ".plot.png"
 TYPED_DIGITS = 15  # A number with no more digits than this is written back as it was read.
+MODE_DIGITS = 7  # These place a mode to a millionth of the bandwidth, if it lies within one of 0.
+TRACE_DIGITS = 10  # The last steps of a climb are shorter still.
+MAX_DIGITS = 17  # All that a float has.
 NARROW = 0.1  # A column that spans less than this share of the bandwidth hardly counts.
 
 
 def modes_files(
-    arguments: Sequence[str], run: Run, params: ModesParams, columns: Sequence[str], plot: bool
+    arguments: Sequence[str],
+    params: ModesParams,
+    columns: Sequence[str],
+    plot: bool,
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
     """Cluster every table that `arguments` name, and yield what became of each."""
     inputs = find_inputs(arguments, run.output, TABLE_SUFFIXES, "table")
-    plot = plot or params.trace is not None
-    settings = asdict(params) | {"columns": list(columns) or None, "plot": plot}
+    is_traced = params.trace is not None
+    plot = plot or is_traced
+    chosen = {"columns": list(columns) or None}
+    recipe = Recipe(
+        "modes",
+        settings=asdict(params) | chosen | {"plot": plot},
+        endings=[POINTS, MODES, *([TRACE] if is_traced else []), *([PLOT] if plot else [])],
+        essentials=asdict(replace(params, trace=None)) | chosen,
+    )
     work = functools.partial(_cluster_table, params, columns, plot)
-    return run_batch("modes", inputs, run, settings, work, ENDINGS)
+    return run_each(recipe, inputs, work, run, workers)
 
 
 def _cluster_table(
-    params: ModesParams, columns: Sequence[str], plot: bool, item: Input, result: Result
+    params: ModesParams,
+    columns: Sequence[str],
+    plot: bool,
+    item: Input,
+    transaction: Transaction,
+    workers: Workers,
 ) -> Counts:
     table = read_table(item.path, columns)
-    found = find_modes(table.values, params)
-    _write_tables(table, found, result)
+    found = find_modes(table.values, params, workers)
+    _write_tables(table, found, transaction)
     if plot:
-        from meanshift_cli.core.points.plot import draw
-        from meanshift_cli.files.writers import write_picture
+        from meanshift_cli.clustering.points.plot import draw
+        from meanshift_cli.files.images.writer import write_picture
 
-        picture = draw(table.values.astype(np.float64, copy=False), table.columns, found)
-        write_picture(result.stage(result.stem + PLOT), picture)
-    spans = np.ptp(table.values, axis=0)
-    narrow = (spans > 0) & (spans < NARROW * min(found.bandwidth, spans.max()))
+        picture = draw(table.values.astype(float, copy=False), table.columns, found, workers)
+        write_picture(transaction.stage(transaction.stem + PLOT), picture)
     return {
         "rows": len(table.values),
         "clusters": len(found.modes),
@@ -54,24 +77,40 @@ def _cluster_table(
         "min_size": found.min_size,
         "columns": list(table.columns),
         "left_out": list(table.left_out),
-        "narrow": [table.columns[index] for index in np.flatnonzero(narrow)],
+        "narrow": _narrow_columns(table, found.bandwidth),
     }
 
 
-def _write_tables(table: Table, found: Modes, result: Result) -> None:
-    def write(ending: str, before: Any, places: Any, after: Any, digits: int) -> None:
-        cells = kept_apart(dict(zip(table.columns, places.T, strict=True)), before | after)
-        write_csv(result.stage(result.stem + ending), before | cells | after, digits)
+def _narrow_columns(table: Table, bandwidth: float) -> list[str]:
+    spans = np.ptp(table.values, axis=0)
+    limit = NARROW * min(bandwidth, spans.max())
+    return [name for name, span in zip(table.columns, spans, strict=True) if 0 < span < limit]
 
-    rows = kept_apart(table.row_names(), ["cluster"])
-    write(POINTS, rows, table.values, {"cluster": found.labels}, TYPED_DIGITS)
-    # Enough digits to place a mode to a millionth of the bandwidth, however far from zero it is.
-    reach = math.log10(max(np.abs(found.modes).max(), found.bandwidth)) - math.log10(
-        found.bandwidth
-    )
-    digits = min(7 + math.ceil(reach), 17)
+
+def _write_tables(table: Table, found: Modes, transaction: Transaction) -> None:
+    def write(
+        ending: str, before: dict[str, Any], places: Array, after: dict[str, Any], digits: int
+    ) -> None:
+        """Write places under the table's own headings, between some columns of ours."""
+        coordinates = dict(zip(table.columns, places.T, strict=True))
+        columns = before | kept_apart(coordinates, before | after) | after
+        write_csv(transaction.stage(transaction.stem + ending), columns, digits)
+
+    names = kept_apart(table.row_names(), ["cluster"])
+    write(POINTS, names, table.values, {"cluster": found.labels}, TYPED_DIGITS)
+
+    digits = _digits_for_modes(found)
     clusters = {"cluster": np.arange(1, len(found.modes) + 1)}
     write(MODES, clusters, found.modes, {"size": found.sizes, "density": found.density}, digits)
-    if trace := found.trace:
-        along = {"density": trace.density, "neighbors": trace.neighbors}
-        write(TRACE, {"step": np.arange(len(trace.path))}, trace.path, along, max(digits, 10))
+
+    if found.trace:
+        steps = {"step": np.arange(len(found.trace.path))}
+        along = {"density": found.trace.density, "neighbors": found.trace.neighbors}
+        write(TRACE, steps, found.trace.path, along, max(digits, TRACE_DIGITS))
+
+
+def _digits_for_modes(found: Modes) -> int:
+    """Add a digit for each power of ten that the farthest mode lies from 0, in bandwidths."""
+    farthest = max(np.abs(found.modes).max(), found.bandwidth)
+    powers = math.log10(farthest) - math.log10(found.bandwidth)
+    return min(MODE_DIGITS + math.ceil(powers), MAX_DIGITS)

@@ -1,56 +1,80 @@
 """Learn a vocabulary from files, and map its words."""
 
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 
-from meanshift_cli.core.sheets import word_sheet
-from meanshift_cli.core.words.pictures import window_sheet
-from meanshift_cli.core.words.random_support import RandomWords
-from meanshift_cli.core.words.vocabulary import learn_vocabulary
-from meanshift_cli.files.results import Result
-from meanshift_cli.files.writers import write_picture
-from meanshift_cli.jobs.batch import Counts, Outcome
+from meanshift_cli.errors import MeanshiftError
+from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, sidecars
+from meanshift_cli.files.images.writer import write_picture
+from meanshift_cli.imaging.collection import Collection
+from meanshift_cli.imaging.sheets import word_sheet
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.word_maps import map_files
 from meanshift_cli.jobs.words import (
     VOCABULARY,
-    Files,
-    find_images,
+    WORDS_KEY,
+    collect_files,
     load_vocabulary,
-    run_collection,
     save_vocabulary,
+    vocabulary_counts,
+    words_basis,
 )
 from meanshift_cli.params.run import Run
 from meanshift_cli.params.words import PatchesParams
+from meanshift_cli.runs.batch import run_together
+from meanshift_cli.runs.inputs import Input, find_inputs
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.transaction import Transaction
+from meanshift_cli.words.pictures import window_sheet
+from meanshift_cli.words.random_support import RandomWords
+from meanshift_cli.words.vocabulary import Vocabulary, learn_vocabulary
+from meanshift_cli.words.working import WorkingImage
 
 WORDS, WINDOW = "words.png", "window.png"
 
 
 def patches_files(
-    arguments: Sequence[str], run: Run, params: PatchesParams, vocabulary_path: str | None
+    arguments: Sequence[str],
+    params: PatchesParams,
+    vocabulary_path: str | None,
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
     """Map the words of every image that `arguments` name, and yield what became of each."""
-    inputs = find_images(arguments, run)
-    outcomes: list[Outcome] = []
+    inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
+    own_path = Path(run.output, VOCABULARY)
     if vocabulary_path:
-        vocabulary = load_vocabulary(vocabulary_path)
-        params.check_given(vocabulary.words.count)
-    else:
-        names = [VOCABULARY, WORDS] + [WINDOW] * (params.support == "random")
-        work, side = functools.partial(_learn, params), params.working_side
-        outcomes = run_collection(arguments, inputs, run, side, asdict(params), names, work)
-        if all(outcome.error for outcome in outcomes):
-            yield from outcomes
-            return
-        vocabulary = load_vocabulary(os.path.join(run.output, VOCABULARY))
-    yield from map_files(inputs, run, replace(vocabulary, levels=()), outcomes)
+        given = replace(load_vocabulary(vocabulary_path), levels=())
+        params.check_given(given.words.count)
+        if own_path.exists() and words_basis(load_vocabulary(own_path)) != words_basis(given):
+            raise MeanshiftError(f"{own_path} has other words than the maps would: use another -o")
+        return map_files(inputs, given, [], run, workers)
+
+    names = [VOCABULARY, WORDS, WINDOW] if params.support == "random" else [VOCABULARY, WORDS]
+    recipe = Recipe(WORDS_KEY, asdict(params), names, sidecars=sidecars, derived_key=WORDS_KEY)
+    collect = functools.partial(collect_files, params.working_side, workers)
+    work = functools.partial(_learn, params)
+    together = run_together(recipe, arguments, inputs, collect, work, run)
+    if together.all_failed:
+        return iter(together.outcomes)
+    vocabulary = together.product or load_vocabulary(own_path)
+    return map_files(inputs, vocabulary, together.outcomes, run, workers)
 
 
-def _learn(params: PatchesParams, files: Files, result: Result) -> Counts:
-    vocabulary = learn_vocabulary(files, params)
-    save_vocabulary(result.stage(VOCABULARY), vocabulary)
-    write_picture(result.stage(WORDS), word_sheet(vocabulary.words.examples(files, params.seed)))
+def _learn(
+    params: PatchesParams,
+    images: Collection[WorkingImage],
+    _: Sequence[Input],
+    transaction: Transaction,
+) -> tuple[Counts, Vocabulary]:
+    vocabulary = learn_vocabulary(images, params)
+    stage = functools.partial(transaction.stage, basis=words_basis(vocabulary))
+    save_vocabulary(stage(VOCABULARY), vocabulary)
+    write_picture(stage(WORDS), word_sheet(vocabulary.words.examples(images, params.seed)))
     if isinstance(vocabulary.words, RandomWords):
-        write_picture(result.stage(WINDOW), window_sheet(vocabulary.words))
-    return {"words": vocabulary.words.count, "describe": vocabulary.pack()[0].get("describe")}
+        write_picture(stage(WINDOW), window_sheet(vocabulary.words))
+    return vocabulary_counts(vocabulary), vocabulary

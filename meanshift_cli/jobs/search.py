@@ -4,33 +4,52 @@ import functools
 import os
 from collections.abc import Iterator, Sequence
 
-from meanshift_cli.core.words.bags import Bags
-from meanshift_cli.files.inputs import Input
-from meanshift_cli.files.results import Result
+from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, sidecars
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.bag import load_bags
-from meanshift_cli.jobs.batch import Counts, Outcome, run_batch
 from meanshift_cli.jobs.sheets import write_sheet
-from meanshift_cli.jobs.words import find_images, read_working
+from meanshift_cli.jobs.words import read_working
 from meanshift_cli.params.run import Run
 from meanshift_cli.params.words import SearchParams
+from meanshift_cli.runs.batch import run_each
+from meanshift_cli.runs.inputs import Input, find_inputs
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.transaction import Transaction
+from meanshift_cli.words.bags import Bags
 
 ENDING = ".matches.jpg"
 
 
 def search_files(
-    arguments: Sequence[str], run: Run, params: SearchParams, index: str
+    arguments: Sequence[str], params: SearchParams, index: str, run: Run, workers: Workers
 ) -> Iterator[Outcome]:
     """Rank the images of the bags file `index` for each query, and yield the matches as counts."""
-    work = functools.partial(_search_file, *load_bags(index), params.top)
+    bags, paths = load_bags(index)
     settings = {"in": index, "top": params.top}
-    return run_batch("search", find_images(arguments, run), run, settings, work, [ENDING], [index])
+    recipe = Recipe("search", settings, [ENDING], also_reads=[index], sidecars=sidecars)
+    inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
+    work = functools.partial(_search_file, bags, paths, params.top)
+    return run_each(recipe, inputs, work, run, workers)
 
 
-def _search_file(bags: Bags, paths: Sequence[str], top: int, item: Input, result: Result) -> Counts:
-    found = bags.nearest(read_working(item.path, bags.vocabulary.working_size), top)
-    best = [paths[number] for number in found.images]
-    ranked = list(enumerate(zip(found.distances.tolist(), best, strict=True), 1))
-    captions = [f"{rank}. {far:.3f} {os.path.basename(path)}" for rank, (far, path) in ranked]
-    write_sheet(result.stage(result.stem + ENDING), [item.path, *best], ["query", *captions])
-    matches = [{"rank": n, "distance": round(far, 6), "path": path} for n, (far, path) in ranked]
+def _search_file(
+    bags: Bags,
+    paths: Sequence[str],
+    top: int,
+    item: Input,
+    transaction: Transaction,
+    workers: Workers,
+) -> Counts:
+    query = read_working(item.path, bags.vocabulary.working_size, workers)
+    found = bags.nearest(query, top, workers)
+    shown, captions, matches = [item.path], ["query"], []
+    for rank, (row, distance) in enumerate(
+        zip(found.images, found.distances.tolist(), strict=True), 1
+    ):
+        shown.append(paths[row])
+        captions.append(f"{rank}. {distance:.3f} {os.path.basename(paths[row])}")
+        matches.append({"rank": rank, "distance": round(distance, 6), "path": paths[row]})
+    write_sheet(transaction.stage(transaction.stem + ENDING), shown, captions, workers)
     return {"indexed": len(paths), "matches": matches}

@@ -9,130 +9,151 @@ from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
-from meanshift_cli.core import parallel, progress
-from meanshift_cli.core.segment.devices import choose_device
-from meanshift_cli.core.segment.pipeline import Page, for_image, segment_page
-from meanshift_cli.core.segment.tiles import Workshop
-from meanshift_cli.core.value_range import ValueRange
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
-from meanshift_cli.files.decoding import check_size
-from meanshift_cli.files.images import IMAGE_SUFFIXES, open_pages
-from meanshift_cli.files.inputs import Input, find_inputs, without
-from meanshift_cli.files.results import Result
+from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, open_pages, sidecars
 from meanshift_cli.files.spill import Spill
-from meanshift_cli.files.writers import check_label_format
-from meanshift_cli.jobs.batch import Counts, Outcome, run_batch
-from meanshift_cli.jobs.segment_inputs import Kind, Reader, page_ranges, shared_ranges
-from meanshift_cli.jobs.segment_outputs import Writer, endings, level_name
-from meanshift_cli.params.limits import MAX_WHOLE_LABELS
+from meanshift_cli.imaging.value_range import ValueRange
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.jobs.segment_inputs import PageReader, PixelType, page_ranges, shared_ranges
+from meanshift_cli.jobs.segment_outputs import check_limits, ending_of, level_name, write_outputs
 from meanshift_cli.params.run import Run
 from meanshift_cli.params.segment import KINDS, SHARED, Execution, SegmentFiles, SegmentParams
+from meanshift_cli.runs.batch import run_each
+from meanshift_cli.runs.inputs import Input, find_inputs, without
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.transaction import Transaction
+from meanshift_cli.segmentation.devices import choose_device
+from meanshift_cli.segmentation.pipeline import SegmentedPage, for_image, segment_page
+from meanshift_cli.segmentation.tiles import Tiling
 
 SPILL_BYTES = 256 * 2**20  # Tiles that would take more memory than this wait on disk.
+LABEL_BYTES = MODE_BYTES = 2  # For each pixel, and for each of its mode's position and bands.
 
 
 @dataclass(frozen=True)
-class Job:
+class SegmentJob:
     """All that a worker needs to segment one of `count` files."""
 
-    reader: Reader
+    reader: PageReader
     execution: Execution
-    shared_ranges: dict[Kind, ValueRange]
+    shared_ranges: dict[PixelType, ValueRange]
     count: int
     on_cluster: bool
 
 
 def segment_files(
     arguments: Sequence[str],
-    run: Run,
     params: SegmentParams,
     files: SegmentFiles,
     execution: Execution,
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
     """Segment every image that `arguments` name, and yield what became of each."""
     files = replace(files, write=_kinds(files.write, params))
     if not run.scheduler:
-        choose_device(execution.device, 0)
-    inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
-    masks = [files.mask] if files.mask else []
-    for mask in masks:
-        try:
-            with open_pages(mask):
-                inputs = without(inputs, masks)
-        except (OSError, MeanshiftError) as error:
-            raise UsageError(f"--mask {mask}: {describe(error)}") from error
-    reader, shared = Reader(params, files, os.getcwd()), {}
-    settings = _settings(params) | asdict(files)
+        choose_device(execution.device, 0, workers.count)  # Refuse a missing GPU before any work.
+    masks = [_checked_mask(files.mask)] if files.mask else []
+    inputs = without(find_inputs(arguments, run.output, IMAGE_SUFFIXES), masks)
+    reader = PageReader(params, files, os.path.abspath(files.mask) if files.mask else None)
+
+    ranges, range_settings = {}, {}
     if params.value_range == SHARED:
-        shared = shared_ranges(reader, inputs, run)
+        ranges = shared_ranges(reader, inputs, workers)
         # Another input may move the range, and then every result is out of date.
-        settings["shared_ranges"] = [shared[kind].pairs for kind in sorted(shared)]
-    job = Job(reader, execution, shared, len(inputs), bool(run.scheduler))
-    work = functools.partial(_segment_file, job)
-    yield from run_batch("segment", inputs, run, settings, work, endings(files), masks)
+        range_settings["shared_ranges"] = [ranges[kind].pairs for kind in sorted(ranges)]
+    # Cuts may differ from folder to folder, so `write_outputs` adds those to each file's basis.
+    uncut = replace(params, merge=(), scale=(), regions=None, by=None)
+    recipe = Recipe(
+        "segment",
+        settings=_settings(params.filled()) | asdict(files) | range_settings,
+        endings=[ending_of(kind, files) for kind in files.write],
+        essentials=_settings(uncut) | {"page": files.page} | range_settings,
+        also_reads=masks,
+        sidecars=sidecars,
+        page=files.page,
+    )
+    job = SegmentJob(reader, execution, ranges, len(inputs), bool(run.scheduler))
+    return run_each(recipe, inputs, functools.partial(_segment_file, job), run, workers)
+
+
+def _checked_mask(path: str) -> str:
+    try:
+        with open_pages(path):
+            return path
+    except (OSError, MeanshiftError) as error:
+        raise UsageError(f"--mask {path}: {describe(error)}") from error
 
 
 def _settings(params: SegmentParams) -> dict[str, Any]:
     nodata = None if params.nodata is None else str(params.nodata)  # JSON has no NaN.
-    return asdict(params.filled()) | {"nodata": nodata}
+    return asdict(params) | {"nodata": nodata}
 
 
 def _kinds(asked: Sequence[str], params: SegmentParams) -> tuple[str, ...]:
     """Spell out `all`, as every kind that these settings and this install can make."""
-    is_cut = bool(params.levels or params.regions)
-    possible = {"tree": is_cut, "polygons": find_spec("rasterio") is not None}
-    if "polygons" in asked and not possible["polygons"]:
+    has_rasterio = find_spec("rasterio") is not None
+    if "polygons" in asked and not has_rasterio:
         raise UsageError("--write polygons needs rasterio: install the geo extra")
-    return tuple(k for k in KINDS if k in asked or ("all" in asked and possible.get(k, True)))
+    wanted = set(asked)
+    if "all" in asked:
+        is_possible = {"tree": bool(params.levels or params.regions), "polygons": has_rasterio}
+        wanted.update(kind for kind in KINDS if is_possible.get(kind, True))
+    return tuple(kind for kind in KINDS if kind in wanted)
 
 
-def _segment_file(job: Job, item: Input, result: Result) -> Counts:
+def _segment_file(
+    job: SegmentJob, item: Input, transaction: Transaction, workers: Workers
+) -> Counts:
     files = job.reader.files
-    with contextlib.ExitStack() as stack:
-        opened = stack.enter_context(job.reader.open(item.path))
-        pages = {n: image for n, image in opened.items() if files.page in (None, n)}
-        for image in pages.values():
-            if "polygons" in files.write:
-                check_size(image.shape, MAX_WHOLE_LABELS, " for --write polygons")
-        if "labels" in files.write:
-            check_label_format(pages.values(), files.label_format)
-        first, pixels = pages[min(pages)], sum(image.size for image in pages.values())
-        params = for_image(job.reader.params, first, in_stack=len(opened) > 1)
-        device = choose_device(job.execution.device, pixels * job.count)
-        ranges = page_ranges(opened, params.given_range, job.shared_ranges)
+    with contextlib.ExitStack() as cleanup:
+        opened = cleanup.enter_context(job.reader.open(item.path))
+        images = {files.page: opened[files.page]} if files.page else opened
+        check_limits(list(images.values()), files)
+        first = images[min(images)]
+        pixels = sum(image.size for image in images.values())
+
+        params = for_image(job.reader.params, first, workers, in_stack=len(opened) > 1)
+        device = choose_device(job.execution.device, pixels * job.count, workers.count)
+        ranges = page_ranges(opened, params.given_range, job.shared_ranges, workers)
         keep_modes = "filtered" in files.write
         tiles_on_cluster = job.on_cluster and job.count == 1
-        bytes_per_pixel = 2 + keep_modes * 2 * (first.bands + 2)
-        spill = tiles_on_cluster or pixels * bytes_per_pixel > SPILL_BYTES
+        stored_bytes = LABEL_BYTES + (MODE_BYTES * (2 + first.bands) if keep_modes else 0)
+        spill = tiles_on_cluster or pixels * stored_bytes > SPILL_BYTES
 
-        def segment_one(number: int) -> Page:
-            image, workshop = pages[number], Workshop(job.execution.tile, keep_modes)
+        def segment_one(number: int) -> SegmentedPage:
+            image = images[number]
+            tiling = Tiling(job.execution.tile, keep_modes)
             if spill:
-                os.mkdir(folder := result.temporary())
-                stack.callback(shutil.rmtree, folder, ignore_errors=True)
-                workshop = replace(workshop, store=Spill(folder))
+                folder = transaction.temporary()
+                os.mkdir(folder)
+                cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+                tiling = replace(tiling, store=Spill(folder))
             if tiles_on_cluster:
-                from meanshift_cli.jobs.cluster import Reopened, spread_on_cluster
+                from meanshift_cli.runs.dask import RemotePage, map_from_task
 
-                image = Reopened(image, functools.partial(job.reader.open, item.path), number)
-                workshop = replace(workshop, spread=spread_on_cluster)
-            with progress.part(image.size / pixels):
-                return segment_page(image, ranges[number], params, device, workshop)
+                image = RemotePage(image, functools.partial(job.reader.open, item.path), number)
+                tiling = replace(tiling, map_tiles=map_from_task)
+            share = workers.part(image.size / pixels)
+            return segment_page(image, ranges[number], params, device, tiling, share)
 
-        done = dict(zip(pages, parallel.spread(segment_one, pages), strict=True))
-        writer = Writer(result, files, params, os.path.join(job.reader.folder, item.path), done)
-        parallel.spread(lambda write: write(), writer.tasks())
-        return _counts(list(done.values()), params)
+        pages = dict(zip(images, workers.map(segment_one, images), strict=True))
+        write_outputs(pages, item.path, files, transaction, workers)
+        return _counts(list(pages.values()), params)
 
 
-def _counts(pages: list[Page], params: SegmentParams) -> Counts:
+def _counts(pages: list[SegmentedPage], params: SegmentParams) -> Counts:
     first = pages[0]
-    found = [sum(page.cuts[cut].count for page in pages) for cut in range(len(first.cuts))]
+    regions = [sum(page.cuts[cut].count for page in pages) for cut in range(len(first.cuts))]
     height, width = first.image.shape
-    counts: Counts = {"regions": found[0], "pages": len(pages), "height": height, "width": width}
+    counts: Counts = {"regions": regions[0], "pages": len(pages), "height": height, "width": width}
     if len(params.levels) > 1:
-        counts["regions_by_level"] = dict(zip(map(level_name, params.levels), found, strict=True))
-    if params.regions:
-        counts["settings"] = _settings(params)
-    counts |= {"by": params.hierarchy, "bands": first.image.bands}
-    return counts | {"value_range": first.climb.value_range.pairs}
+        counts["regions_by_level"] = dict(zip(map(level_name, params.levels), regions, strict=True))
+    if params.regions:  # The image has chosen the hierarchy, and with it the defaults.
+        counts["settings"] = _settings(params.filled())
+    counts["by"] = params.hierarchy
+    counts["bands"] = first.image.bands
+    counts["value_range"] = first.climb.value_range.pairs
+    return counts

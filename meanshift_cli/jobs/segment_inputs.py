@@ -3,96 +3,125 @@
 import contextlib
 import functools
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from meanshift_cli.core.survey import SAMPLES, Survey, pooled, survey
-from meanshift_cli.core.value_range import ValueRange, automatic_range, choose_range
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.images import open_pages
-from meanshift_cli.files.inputs import Input
-from meanshift_cli.jobs.batch import Outcome, each, workers
-from meanshift_cli.params.run import Run
+from meanshift_cli.files.images.reader import open_pages
+from meanshift_cli.imaging.raster import Raster, Selection
+from meanshift_cli.imaging.survey import SAMPLES, Survey, pooled, survey
+from meanshift_cli.imaging.value_range import ValueRange, automatic_range, choose_range
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.segment import SegmentFiles, SegmentParams
-from meanshift_cli.raster import Raster, Selection
+from meanshift_cli.runs.inputs import Input
 
 SHARED_SAMPLES = 8 * SAMPLES  # Pixels drawn from all inputs together,
 MIN_SAMPLES = 16  # and from each at least.
-Kind = tuple[str, int, bool]  # The type, the number of bands, and whether they are sRGB.
+
+
+class PixelType(NamedTuple):
+    """What pages must have in common to share a value range. `color` means sRGB."""
+
+    dtype: str
+    bands: int
+    color: bool
+
+    @staticmethod
+    def of(image: Raster) -> "PixelType":
+        """Return the type of an image's pixels."""
+        return PixelType(image.dtype.name, image.bands, image.color)
 
 
 @dataclass(frozen=True)
-class Reader:
-    """Opens inputs with a run's bands, no-data and mask."""
+class PageReader:
+    """Opens inputs with a run's bands, no-data and mask, whose path is absolute."""
 
     params: SegmentParams
     files: SegmentFiles
-    folder: str  # The working folder, which a cluster's workers do not share.
+    mask_path: str | None
 
     @contextlib.contextmanager
     def open(self, path: str) -> Iterator[dict[int, Raster]]:
-        """Open pages by number.
+        """Open pages by their number, from 1.
 
         With `--page`, those like it are opened too, so that it gets the range of its whole stack.
         """
-        number, bands, nodata = self.files.page, self.params.bands, self.params.nodata
-        with contextlib.ExitStack() as stack:
-            pages = stack.enter_context(open_pages(os.path.join(self.folder, path)))
-            masks: Sequence[Raster | None] = [None]
-            if self.files.mask:
-                masks = stack.enter_context(open_pages(os.path.join(self.folder, self.files.mask)))
-            if len(masks) not in (1, len(pages)):
-                counts = f"{len(masks)} pages, but the image has {len(pages)}"
-                raise MeanshiftError(f"the mask has {counts}")
-            if (number or 1) > len(pages):
-                raise MeanshiftError(f"--page asks for page {number} of {len(pages)}")
-            chosen = pages[(number or 1) - 1]
+        with contextlib.ExitStack() as cleanup:
+            pages = cleanup.enter_context(open_pages(path))
+            masks = self._masks(len(pages), cleanup)
             yield {
-                n: Selection(page, bands, nodata, masks[(n - 1) % len(masks)])
-                for n, page in enumerate(pages, 1)
-                if not number or (page.shape, _kind(page)) == (chosen.shape, _kind(chosen))
+                index + 1: Selection(pages[index], self.params.bands, self.params.nodata, mask)
+                for index, mask in enumerate(masks)
+                if self._is_needed(index, pages)
             }
+
+    def _masks(self, count: int, cleanup: contextlib.ExitStack) -> Sequence[Raster | None]:
+        """Return the mask of each of `count` pages."""
+        if not self.mask_path:
+            return [None] * count
+        masks = cleanup.enter_context(open_pages(self.mask_path))
+        if len(masks) == 1:
+            return [masks[0]] * count
+        if len(masks) != count:
+            raise MeanshiftError(f"the mask has {len(masks)} pages, but the image has {count}")
+        return masks
+
+    def _is_needed(self, index: int, pages: Sequence[Raster]) -> bool:
+        number = self.files.page
+        if not number:
+            return True
+        if number > len(pages):
+            raise MeanshiftError(f"--page asks for page {number} of {len(pages)}")
+        page, chosen = pages[index], pages[number - 1]
+        return page.shape == chosen.shape and PixelType.of(page) == PixelType.of(chosen)
 
 
 def page_ranges(
-    pages: dict[int, Raster], given: Sequence[float] | None, shared: dict[Kind, ValueRange]
+    pages: dict[int, Raster],
+    given: Sequence[float] | None,
+    shared: dict[PixelType, ValueRange],
+    workers: Workers,
 ) -> dict[int, ValueRange]:
-    """Give the pages of a stack one range, as far as their types and bands agree."""
+    """Give the pages of a stack one range, as far as their types agree."""
     ranges = {
-        kind: shared.get(kind) or choose_range(alike, given)
-        for kind, alike in _by_kind(pages).items()
+        pixel_type: shared.get(pixel_type) or choose_range(alike, given, workers)
+        for pixel_type, alike in _by_type(pages).items()
     }
-    return {number: ranges[_kind(image)] for number, image in pages.items()}
+    return {number: ranges[PixelType.of(image)] for number, image in pages.items()}
 
 
-def shared_ranges(reader: Reader, inputs: Sequence[Input], run: Run) -> dict[Kind, ValueRange]:
-    """Choose one range for all inputs whose types and bands agree. Each input counts alike."""
+def shared_ranges(
+    reader: PageReader, inputs: Sequence[Input], workers: Workers
+) -> dict[PixelType, ValueRange]:
+    """Choose one range for all inputs whose types agree. Each input counts alike."""
     paths = sorted(item.path for item in inputs if not item.error)
-    samples = max(SHARED_SAMPLES // max(len(paths), 1), MIN_SAMPLES)
-    draw = functools.partial(_survey_file, reader, min(samples, SAMPLES))
-    by_kind: dict[Kind, list[Survey]] = {}
-    with workers(run):
-        for surveys in each(draw, paths, len(paths), run):
-            assert not isinstance(surveys, Outcome)
-            for kind, part in surveys.items():
-                by_kind.setdefault(kind, []).append(part)
-    return {kind: automatic_range(pooled(parts)) for kind, parts in by_kind.items()}
+    share = SHARED_SAMPLES // max(len(paths), 1)
+    samples = min(max(share, MIN_SAMPLES), SAMPLES)
+    survey_file = functools.partial(_survey_file, reader, samples)
+
+    by_type: dict[PixelType, list[Survey]] = defaultdict(list)
+    workers.progress.begin(len(paths), "file")
+    for surveys in workers.stream(survey_file, map(os.path.abspath, paths)):
+        for pixel_type, part in surveys.items():
+            by_type[pixel_type].append(part)
+    return {pixel_type: automatic_range(pooled(parts)) for pixel_type, parts in by_type.items()}
 
 
-def _survey_file(reader: Reader, samples: int, path: str) -> dict[Kind, Survey]:
+def _survey_file(
+    reader: PageReader, samples: int, path: str, workers: Workers
+) -> dict[PixelType, Survey]:
     try:
         with reader.open(path) as pages:
-            return {kind: survey(alike, samples) for kind, alike in _by_kind(pages).items()}
+            groups = _by_type(pages).items()
+            return {pixel_type: survey(alike, workers, samples) for pixel_type, alike in groups}
     except (OSError, MeanshiftError):  # It is reported when its turn comes to be segmented.
         return {}
 
 
-def _by_kind(pages: dict[int, Raster]) -> dict[Kind, list[Raster]]:
-    groups: dict[Kind, list[Raster]] = {}
+def _by_type(pages: dict[int, Raster]) -> dict[PixelType, list[Raster]]:
+    groups = defaultdict(list)
     for image in pages.values():
-        groups.setdefault(_kind(image), []).append(image)
+        groups[PixelType.of(image)].append(image)
     return groups
-
-
-def _kind(image: Raster) -> Kind:
-    return image.dtype.name, image.bands, image.color

@@ -1,46 +1,179 @@
-"""The files that `segment` writes for one input."""
+"""The files that `segment` writes for one input.
+
+To add a kind, name it in `params.segment.KINDS`, and give it a function and a row in `OUTPUTS`.
+"""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 
-from meanshift_cli.core.bands import to_bytes
-from meanshift_cli.core.parallel import spread
-from meanshift_cli.core.pictures import draw_filled, draw_overlay, label_colors
-from meanshift_cli.core.segment.measure import Measures, measure
-from meanshift_cli.core.segment.pipeline import Page
-from meanshift_cli.core.segment.tiles import read_whole
-from meanshift_cli.core.value_range import range_for_pictures
-from meanshift_cli.files.results import Result
-from meanshift_cli.files.writers import (
+from meanshift_cli.files.images.decoding import check_size
+from meanshift_cli.files.images.writer import (
     check_label_format,
     page_groups,
     write_label_pages,
     write_picture,
     write_tiff,
 )
+from meanshift_cli.files.tables.writer import write_csv
+from meanshift_cli.imaging.color import to_bytes
+from meanshift_cli.imaging.pictures import draw_filled, draw_overlay, label_colors
+from meanshift_cli.imaging.raster import Raster, read_whole
+from meanshift_cli.imaging.value_range import range_for_pictures
+from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.params.limits import MAX_WHOLE_LABELS
 from meanshift_cli.params.segment import SegmentFiles, SegmentParams
-from meanshift_cli.raster import Array
+from meanshift_cli.runs.records import Basis
+from meanshift_cli.runs.transaction import Transaction
+from meanshift_cli.segmentation.measures import Measures, measure
+from meanshift_cli.segmentation.pipeline import SegmentedPage
+from meanshift_cli.segmentation.tiles import LabelMap
 
-ENDINGS = {
-    "overlay": ".overlay.jpg",
-    "mean": ".mean.png",
-    "color": ".color.png",
-    "filtered": ".filtered.tif",
-    "table": ".regions.csv",
-    "polygons": ".regions.geojson",
-    "tree": ".tree.csv",
-}
-PICTURES = ("overlay", "mean", "color")
-MEASURED = {"mean", "table", "polygons"}
-LEVEL_FREE = ("filtered", "tree")  # The same at every merge level or scale.
+Columns = dict[str, Array]
 
 
-def endings(files: SegmentFiles) -> list[str]:
-    """List what follows the stem in the name of each kind that is written."""
-    return [ENDINGS.get(kind, f".labels.{files.label_format}") for kind in files.write]
+@dataclass(frozen=True)
+class PageCut:
+    """One page at one merge level or scale, which is what a kind writes.
+
+    Attributes
+    ----------
+    page : SegmentedPage
+    labels : LabelMap
+    number : int or None
+        The page's number, if there are several.
+    source : str
+        The path of the input.
+    measures : Measures or None
+    """
+
+    page: SegmentedPage
+    labels: LabelMap
+    number: int | None
+    source: str
+    measures: Measures | None
+
+    def numbered(self, columns: Columns) -> Columns:
+        """Put a `page` column before others, if there are several pages."""
+        if self.number is None:
+            return columns
+        rows = len(next(iter(columns.values())))
+        return {"page": np.full(rows, self.number)} | columns
+
+    def measured(self) -> Measures:
+        """Return the measures. Kinds that say that they need them share one set."""
+        return self.measures or measure(self.page.image, self.labels)
+
+
+def _write_labels(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    write_label_pages(path, [cut.labels for cut in cuts], workers)
+
+
+def _write_overlay(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    (cut,) = cuts
+    image = cut.page.image
+    shown = range_for_pictures(image, cut.page.climb.value_range, brighten=True)
+    write_picture(path, draw_overlay(image, shown, cut.labels, cut.labels.count, workers=workers))
+
+
+def _write_mean(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    (cut,) = cuts
+    shown = range_for_pictures(cut.page.image, cut.page.climb.value_range, brighten=False)
+    means = np.vstack([shown.low, cut.measured().means])  # No-data is black.
+    colors = to_bytes(means[None], shown)[0]
+    write_picture(path, draw_filled(cut.labels, colors, workers))
+
+
+def _write_color(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    (cut,) = cuts
+    write_picture(path, draw_filled(cut.labels, label_colors(cut.labels.count), workers))
+
+
+def _write_filtered(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    images = [cut.page.filtered(workers) for cut in cuts]
+    has_gaps = any(image.has_gaps() for image in images)
+    nodata = f"{images[0].nodata:.17g}" if has_gaps else None
+    write_tiff(path, images, images[0].dtype, nodata, workers)
+
+
+def _write_table(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    write_csv(path, _stacked([cut.numbered(cut.measured().columns) for cut in cuts]))
+
+
+def _write_tree(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    write_csv(path, _stacked([cut.numbered(cut.page.tree().columns()) for cut in cuts]))
+
+
+def _write_polygons(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
+    from meanshift_cli.files.vectors.geojson import write_polygons
+
+    label_maps = (read_whole(cut.labels, workers)[..., 0] for cut in cuts)
+    tables = (cut.numbered(cut.measured().columns) for cut in cuts)
+    pages = zip(label_maps, tables, strict=True)
+    write_polygons(path, pages, cuts[0].page.image.position, cuts[0].source)
+
+
+def _stacked(tables: list[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    """One value of `--write`.
+
+    Attributes
+    ----------
+    ending : str
+        What follows the stem. It may name `{label_format}`.
+    write : callable
+        Writes the pages that share a file.
+    layout : callable, optional
+        Pages share one file if this gives the same for all. Without it, each has its own.
+    needs_measures : bool
+    depends_on_cut : bool
+        If not, one file serves every merge level or scale.
+    """
+
+    ending: str
+    write: Callable[[str, Sequence[PageCut], Workers], None]
+    layout: Callable[[Raster], object] | None = None
+    needs_measures: bool = False
+    depends_on_cut: bool = True
+
+
+OUTPUTS = MappingProxyType(
+    {
+        "labels": OutputKind(".labels.{label_format}", _write_labels, lambda image: image.shape),
+        "overlay": OutputKind(".overlay.jpg", _write_overlay),
+        "mean": OutputKind(".mean.png", _write_mean, needs_measures=True),
+        "color": OutputKind(".color.png", _write_color),
+        "filtered": OutputKind(
+            ".filtered.tif",
+            _write_filtered,
+            lambda image: (image.shape, image.bands, image.dtype),
+            depends_on_cut=False,
+        ),
+        "table": OutputKind(
+            ".regions.csv",
+            _write_table,
+            lambda image: (image.bands, image.position is None),
+            needs_measures=True,
+        ),
+        "polygons": OutputKind(
+            ".regions.geojson", _write_polygons, lambda _: None, needs_measures=True
+        ),
+        "tree": OutputKind(".tree.csv", _write_tree, lambda _: None, depends_on_cut=False),
+    }
+)
+
+
+def ending_of(kind: str, files: SegmentFiles) -> str:
+    """Return what follows the stem in the name of a kind of file."""
+    return OUTPUTS[kind].ending.format(label_format=files.label_format)
 
 
 def level_name(level: float) -> str:
@@ -48,94 +181,75 @@ def level_name(level: float) -> str:
     return f"{level:.12g}"
 
 
-@dataclass
-class Writer:
-    """Stages the outputs of one file's `pages`, which are keyed by page number."""
-
-    result: Result
-    files: SegmentFiles
-    params: SegmentParams
-    source: str
-    pages: dict[int, Page]
-    _measures: dict[tuple[int, int], Measures] = field(default_factory=dict)
-
-    def tasks(self) -> list[Callable[[], None]]:
-        """Name every file, and return the independent calls that write them."""
-        levels, prefix = self.params.levels, "merge" if self.params.merge else "scale"
-        cuts = range(max(len(levels), 1))
-        if MEASURED.intersection(self.files.write):
-            keys = [(number, cut) for number in self.pages for cut in cuts]
-            self._measures = dict(zip(keys, spread(self._measure, keys), strict=True))
-        tasks: list[Callable[[], None]] = []
-        for kind, ending in zip(self.files.write, endings(self.files), strict=True):
-            for cut in [0] if kind in LEVEL_FREE else cuts:
-                several = len(levels) > 1 and kind not in LEVEL_FREE
-                folder = f"{prefix}-{level_name(levels[cut])}/" if several else ""
-                for tag, numbers in self._groups(kind).items():
-                    path = self.result.stage(folder + self.result.stem + tag + ending)
-                    tasks.append(functools.partial(getattr(self, f"_{kind}"), path, numbers, cut))
-        return tasks
-
-    def _groups(self, kind: str) -> dict[str, list[int]]:
-        """Say which pages share a file."""
-        images = [page.image for page in self.pages.values()]
-        apart = kind in PICTURES
-        if kind == "labels":
-            apart = check_label_format(images, self.files.label_format)
-        elif kind == "filtered":
-            apart = len({(i.shape, i.bands, i.dtype) for i in images}) > 1
-        elif kind == "table":
-            apart = len({(i.bands, i.position is None) for i in images}) > 1
-        return page_groups(list(self.pages), apart)
-
-    def _measure(self, key: tuple[int, int]) -> Measures:
-        page = self.pages[key[0]]
-        return measure(page.image, page.cuts[key[1]])
-
-    def _numbered(self, number: int, columns: dict[str, Array]) -> dict[str, Array]:
-        rows = len(next(iter(columns.values())))
-        return ({"page": np.full(rows, number)} if len(self.pages) > 1 else {}) | columns
-
-    def _labels(self, path: str, numbers: list[int], cut: int) -> None:
-        write_label_pages(path, [self.pages[number].cuts[cut] for number in numbers], spread)
-
-    def _filtered(self, path: str, numbers: list[int], _: int) -> None:
-        images = [self.pages[number].filtered() for number in numbers]
-        nodata = f"{images[0].nodata:.17g}" if any(image.has_gaps() for image in images) else None
-        write_tiff(path, images, images[0].dtype, nodata, spread)
-
-    def _overlay(self, path: str, numbers: list[int], cut: int) -> None:
-        page = self.pages[numbers[0]]
-        labels = page.cuts[cut]
-        shown = range_for_pictures(page.image, page.climb.value_range, brighten=True)
-        write_picture(path, draw_overlay(page.image, shown, labels, labels.count))
-
-    def _mean(self, path: str, numbers: list[int], cut: int) -> None:
-        page, means = self.pages[numbers[0]], self._measures[numbers[0], cut].means
-        shown = range_for_pictures(page.image, page.climb.value_range, brighten=False)
-        colors = to_bytes(np.vstack([shown.low, means])[None], shown)[0]
-        write_picture(path, draw_filled(page.cuts[cut], colors))
-
-    def _color(self, path: str, numbers: list[int], cut: int) -> None:
-        labels = self.pages[numbers[0]].cuts[cut]
-        write_picture(path, draw_filled(labels, label_colors(labels.count)))
-
-    def _table(self, path: str, numbers: list[int], cut: int) -> None:
-        _write_rows(path, [self._numbered(n, self._measures[n, cut].columns) for n in numbers])
-
-    def _tree(self, path: str, numbers: list[int], _: int) -> None:
-        _write_rows(path, [self._numbered(n, self.pages[n].tree().columns()) for n in numbers])
-
-    def _polygons(self, path: str, numbers: list[int], cut: int) -> None:
-        from meanshift_cli.files.polygons import write_polygons
-
-        tables = [self._numbered(n, self._measures[n, cut].columns) for n in numbers]
-        maps = (read_whole(self.pages[n].cuts[cut])[..., 0] for n in numbers)
-        position = self.pages[numbers[0]].image.position
-        write_polygons(path, zip(maps, tables, strict=True), position, self.source)
+def check_limits(images: Sequence[Raster], files: SegmentFiles) -> None:
+    """Refuse, before the work starts, pages that are too large for a kind that is asked for."""
+    if "labels" in files.write:
+        check_label_format(images, files.label_format)
+    if "polygons" in files.write:
+        for image in images:
+            check_size(image.shape, MAX_WHOLE_LABELS, " for --write polygons")
 
 
-def _write_rows(path: str, tables: list[dict[str, Array]]) -> None:
-    from meanshift_cli.files.csv_writer import write_csv
+def write_outputs(
+    pages: dict[int, SegmentedPage],
+    source: str,
+    files: SegmentFiles,
+    transaction: Transaction,
+    workers: Workers,
+) -> None:
+    """Stage and write every file of one input, whose `pages` are keyed by their numbers."""
+    params = pages[min(pages)].params
+    levels = _cut_pages(pages, source, files, workers)
+    writes = []
+    for name in files.write:
+        kind, ending = OUTPUTS[name], ending_of(name, files)
+        groups = page_groups(list(pages), apart=not _share_a_file(pages, kind, ending))
+        for index, cuts in enumerate(levels if kind.depends_on_cut else levels[:1]):
+            folder, basis = _place(params, index if kind.depends_on_cut else None)
+            for tag, numbers in groups.items():
+                file_name = folder + transaction.stem + tag + ending
+                path = transaction.stage(file_name, transaction.basis | basis)
+                held = [cuts[number] for number in numbers]
+                writes.append(functools.partial(kind.write, path, held, workers))
+    workers.map(lambda write: write(), writes)
 
-    write_csv(path, {name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
+
+def _cut_pages(
+    pages: dict[int, SegmentedPage], source: str, files: SegmentFiles, workers: Workers
+) -> list[dict[int, PageCut]]:
+    """Return, for each merge level or scale, each page by its number."""
+    needs_measures = any(OUTPUTS[kind].needs_measures for kind in files.write)
+
+    def cut_page(level: int, number: int) -> PageCut:
+        page = pages[number]
+        labels = page.cuts[level]
+        measures = measure(page.image, labels) if needs_measures else None
+        return PageCut(page, labels, number if len(pages) > 1 else None, source, measures)
+
+    def cut_level(level: int) -> dict[int, PageCut]:
+        cuts = workers.map(functools.partial(cut_page, level), pages)
+        return dict(zip(pages, cuts, strict=True))
+
+    return workers.map(cut_level, range(len(pages[min(pages)].cuts)))
+
+
+def _share_a_file(pages: dict[int, SegmentedPage], kind: OutputKind, ending: str) -> bool:
+    if kind.layout is None or ending.endswith(".png"):
+        return False
+    return len({kind.layout(page.image) for page in pages.values()}) == 1
+
+
+def _place(params: SegmentParams, level: int | None) -> tuple[str, Basis]:
+    """Return a file's folder, and what the files in that folder must have in common.
+
+    Each of several levels has a folder. Level None stands for a file that serves them all.
+    """
+    levels = params.levels
+    folder = ""
+    if level is not None and len(levels) > 1:
+        folder = f"{'merge' if params.merge else 'scale'}-{level_name(levels[level])}/"
+    leaves = params.radii(), params.hierarchy == "objects", params.regions
+    basis = {f"leaves in ./{folder}": repr(leaves)}
+    if level is not None:
+        basis[f"cut in ./{folder}"] = repr(levels[level] if levels else None)
+    return folder, basis

@@ -1,51 +1,59 @@
 """Contact sheets of image files."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from meanshift_cli.core.bands import preview
-from meanshift_cli.core.parallel import spread
-from meanshift_cli.core.sheets import THUMBNAIL, contact_sheet
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.images import open_picture
-from meanshift_cli.files.results import Result
-from meanshift_cli.files.writers import write_picture
-from meanshift_cli.raster import Array
+from meanshift_cli.files.images.reader import open_picture
+from meanshift_cli.files.images.writer import write_picture
+from meanshift_cli.imaging.pictures import preview
+from meanshift_cli.imaging.sheets import THUMBNAIL, contact_sheet
+from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.workers import Workers
 
-COLUMNS, MOST = 6, 36
+COLUMNS = 6
+MAX_IMAGES = 36
+DECODED_PIXELS = THUMBNAIL**2 // 2  # A JPEG is decoded at no less than a usual thumbnail's area.
+PREVIEW_PIXELS = (3 * THUMBNAIL) ** 2  # Plain averaging stops here, and a smooth filter goes on.
 
 
-def write_sheet(target: str, paths: Sequence[str], captions: Sequence[str]) -> None:
-    """Draw the first MOST of these files. One that has gone since leaves a gray square."""
-    pictures = spread(_thumbnail, paths[:MOST])
-    write_picture(target, contact_sheet(pictures, captions[:MOST], COLUMNS))
+def write_sheet(
+    target: str, paths: Sequence[str], captions: Sequence[str], workers: Workers
+) -> None:
+    """Draw the first MAX_IMAGES of these files. One that has gone since leaves a gray square."""
+    pictures = workers.map(functools.partial(_thumbnail, workers), paths[:MAX_IMAGES])
+    write_picture(target, contact_sheet(pictures, captions[:MAX_IMAGES], COLUMNS))
 
 
 def write_cluster_sheets(
-    result: Result,
-    prefix: str,
+    stage: Callable[[str], str],
     paths: Sequence[str],
     names: Sequence[str],
     clusters: Array,
     divergences: Array,
+    workers: Workers,
 ) -> None:
-    """Stage `<prefix>01.jpg` and so on: each cluster's images, the most typical first."""
-    order = np.argsort(divergences, kind="stable")
+    """Draw each cluster's images, the most typical first.
+
+    `stage` gives the path to write for a cluster's number, which comes padded, as in "01".
+    """
+    by_divergence = np.argsort(divergences, kind="stable")
     digits = max(2, len(str(clusters.max())))
-    numbers = np.unique(clusters).tolist()
-    targets = {number: result.stage(f"{prefix}{number:0{digits}}.jpg") for number in numbers}
+    targets = {cluster: stage(f"{cluster:0{digits}}") for cluster in np.unique(clusters).tolist()}
 
-    def write(number: int) -> None:
-        shown = order[clusters[order] == number][:MOST]
-        write_sheet(targets[number], [paths[n] for n in shown], [names[n] for n in shown])
+    def write(cluster: int) -> None:
+        rows = by_divergence[clusters[by_divergence] == cluster][:MAX_IMAGES]
+        shown, captions = [paths[row] for row in rows], [names[row] for row in rows]
+        write_sheet(targets[cluster], shown, captions, workers)
 
-    spread(write, numbers)
+    workers.map(write, targets)
 
 
-def _thumbnail(path: str) -> Array | None:
+def _thumbnail(workers: Workers, path: str) -> Array | None:
     try:
-        with open_picture(path, THUMBNAIL**2 // 2) as picture:
-            return preview(picture.raster, 9 * THUMBNAIL**2).values
+        with open_picture(path, DECODED_PIXELS) as picture:
+            return preview(picture.raster, PREVIEW_PIXELS, workers).values
     except (OSError, MeanshiftError):
         return None

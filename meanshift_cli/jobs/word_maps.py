@@ -1,61 +1,81 @@
 """A word map and an overlay for each image and level."""
 
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from meanshift_cli.core.bands import preview
-from meanshift_cli.core.pictures import MAX_PIXELS, overlay
-from meanshift_cli.core.words.vocabulary import Vocabulary
-from meanshift_cli.core.words.working import nearest_cells
-from meanshift_cli.files.decoding import check_size
-from meanshift_cli.files.images import open_picture
-from meanshift_cli.files.inputs import Input
-from meanshift_cli.files.results import Result
-from meanshift_cli.files.writers import write_labels, write_picture
-from meanshift_cli.jobs.batch import Counts, Outcome, run_batch
-from meanshift_cli.jobs.words import read_working, settings_of
+from meanshift_cli.files.images.decoding import check_size
+from meanshift_cli.files.images.reader import open_picture, sidecars
+from meanshift_cli.files.images.writer import write_label_pages, write_picture
+from meanshift_cli.imaging.pictures import draw_overlay
+from meanshift_cli.imaging.raster import ArrayRaster
+from meanshift_cli.imaging.value_range import display_range
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.jobs.words import WORDS_KEY, levels_basis, read_working, settings_of, words_basis
 from meanshift_cli.params.limits import MAX_WHOLE_LABELS
 from meanshift_cli.params.run import Run
+from meanshift_cli.runs.batch import run_each
+from meanshift_cli.runs.inputs import Input
+from meanshift_cli.runs.outcome import Outcome
+from meanshift_cli.runs.recipe import Recipe
+from meanshift_cli.runs.records import Basis, Counts
+from meanshift_cli.runs.transaction import Transaction
+from meanshift_cli.words.vocabulary import Vocabulary
 
 TINT = 0.45
 
 
 def map_files(
-    inputs: Sequence[Input], run: Run, vocabulary: Vocabulary, before: Sequence[Outcome] = ()
+    inputs: Sequence[Input],
+    vocabulary: Vocabulary,
+    so_far: Sequence[Outcome],
+    run: Run,
+    workers: Workers,
 ) -> Iterator[Outcome]:
-    """Map each input. `before` holds their outcomes so far, which the new ones extend."""
-    if before:
-        inputs = [item._replace(error=o.error) for item, o in zip(inputs, before, strict=True)]
-    settings = settings_of(vocabulary)
-    tags = [".words", *(f".words.level{n}" for n in range(2, len(vocabulary.counts) + 1))]
-    endings = [tag + suffix for tag in tags for suffix in (".tif", ".jpg")]
-    work = functools.partial(_map_file, vocabulary, tags, os.getcwd())
-    for number, outcome in enumerate(run_batch("words", inputs, run, settings, work, endings)):
-        if before and not outcome.error:
-            first = before[number]
-            outcome = replace(
-                first,
-                status="ok" if "ok" in (first.status, outcome.status) else "skipped",
-                outputs=[*outcome.outputs, *first.outputs],
-                seconds=first.seconds + outcome.seconds,
-            )
-        yield outcome
+    """Map each input. `so_far` is empty, or holds their outcomes, which the new ones extend."""
+    levels = {".words": words_basis(vocabulary)}
+    for number in range(2, len(vocabulary.counts) + 1):
+        levels[f".words.level{number}"] = levels_basis(vocabulary)
+    endings = [tag + suffix for tag in levels for suffix in (".tif", ".jpg")]
+    recipe = Recipe(WORDS_KEY, settings_of(vocabulary), endings, essentials={}, sidecars=sidecars)
+    work = functools.partial(_map_file, vocabulary, levels)
+    if not so_far:
+        yield from run_each(recipe, inputs, work, run, workers)
+        return
+    inputs = [item._replace(error=first.error) for item, first in zip(inputs, so_far, strict=True)]
+    for first, second in zip(so_far, run_each(recipe, inputs, work, run, workers), strict=True):
+        yield second if second.error else _joined(first, second)
+
+
+def _joined(first: Outcome, second: Outcome) -> Outcome:
+    return replace(
+        first,
+        status="ok" if "ok" in (first.status, second.status) else "skipped",
+        outputs=[*second.outputs, *first.outputs],
+        seconds=first.seconds + second.seconds,
+    )
 
 
 def _map_file(
-    vocabulary: Vocabulary, tags: Sequence[str], folder: str, item: Input, result: Result
+    vocabulary: Vocabulary,
+    levels: dict[str, Basis],
+    item: Input,
+    transaction: Transaction,
+    workers: Workers,
 ) -> Counts:
-    path = os.path.join(folder, item.path)
-    with open_picture(path, MAX_WHOLE_LABELS) as (raster, shape):
+    """`levels` holds what each level adds to the stem, with the basis of its files."""
+    with open_picture(item.path, MAX_WHOLE_LABELS) as (image, shape):
         check_size(shape, MAX_WHOLE_LABELS, " for a word map")
-        picture, valid = preview(raster, MAX_PIXELS)[0], raster.read(raster.box).valid
-    # The words come from the same reduced read as the bag, so that the two agree.
-    maps = vocabulary.word_maps(read_working(path, vocabulary.working_size), valid)
-    for tag, words in zip(tags, maps, strict=True):
-        write_labels(result.stage(f"{result.stem}{tag}.tif"), words, raster.position)
-        for axis, (full, shown) in enumerate(zip(shape, picture.shape, strict=False)):
-            words = words if shown == full else words.take(nearest_cells(shown, full, full), axis)
-        write_picture(result.stage(f"{result.stem}{tag}.jpg"), overlay(picture, words, TINT))
+        # The words come from the same reduced read as the bag, so that the two agree.
+        working = read_working(item.path, vocabulary.working_size, workers)
+        maps = vocabulary.word_maps(working, image.read(image.box).valid, workers)
+        shown = display_range([image], workers)
+        for (tag, basis), words in zip(levels.items(), maps, strict=True):
+            stage = functools.partial(transaction.stage, basis=transaction.basis | basis)
+            labels = ArrayRaster(words)
+            labels.position = image.position
+            write_label_pages(stage(f"{transaction.stem}{tag}.tif"), [labels], workers)
+            count = int(words.max())
+            picture = draw_overlay(image, shown, labels, count, tint=TINT, workers=workers)
+            write_picture(stage(f"{transaction.stem}{tag}.jpg"), picture)
     return {"words": vocabulary.words.count}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_choice, check_range, flag
+from meanshift_cli.params.checks import changed_fields, check_choice, check_range, flag
 from meanshift_cli.params.segment import LABEL_FORMATS
 
 MODEL_NAMES = ("histogram", "gaussian")
@@ -39,14 +39,11 @@ class InfokmeansParams:
     def check_use(self, centers: bool, covariance: bool) -> None:
         """Refuse settings that contradict each other, given whether these two were supplied."""
         if centers:
-            changed = [
-                name for name, value in vars(self).items() if value != getattr(DEFAULT, name)
-            ]
-            if (
-                changed := [name for name in changed if name != "seed"]
-                + ["covariance"] * covariance
-            ):
-                raise UsageError(f"--centers applies a finished fit: leave out {flag(changed[0])}")
+            fitting = [name for name in changed_fields(self, InfokmeansParams) if name != "seed"]
+            if covariance:
+                fitting.append("covariance")
+            if fitting:
+                raise UsageError(f"--centers applies a finished fit: leave out {flag(fitting[0])}")
         elif self.clusters is None and self.eta is None:
             raise UsageError("say how many clusters with -k N, or give --eta F or --centers FILE")
         if covariance and self.model == "histogram":

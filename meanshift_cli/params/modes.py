@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_range
+from meanshift_cli.params.checks import check_range
 
 MAX_COLUMNS = 1_024
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from meanshift_cli.params import check_range
+from meanshift_cli.params.checks import check_range
 from meanshift_cli.params.limits import MAX_THREADS
 
 DEFAULT_OUTPUT = "meanshift-out"

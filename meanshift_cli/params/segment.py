@@ -2,21 +2,30 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, NamedTuple
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_choice, check_range, flag
+from meanshift_cli.params.checks import check_choice, check_range, flag
 from meanshift_cli.params.limits import MAX_RADIUS
 
-PLAIN = (8.0, 8.0, 50)  # Spatial radius, range radius and minimum size,
-FINE = (7.0, 6.0, 25)  # and the same for the regions that merging starts from.
+
+class Radii(NamedTuple):
+    """The two radii of the window, and the area of the smallest region."""
+
+    spatial_radius: float
+    range_radius: float
+    min_size: int
+
+
+PLAIN = Radii(8.0, 8.0, 50)
+FINE = Radii(7.0, 6.0, 25)  # For the regions that the hierarchy by objects starts from.
 MAX_HALVINGS = 3  # Of the range radius and minimum size, for a large --regions.
 KINDS = ("labels", "overlay", "mean", "color", "filtered", "table", "polygons", "tree")
 HIERARCHIES = ("objects", "color")
 SHARED: Final = "shared"  # As a value range: an automatic one, for all inputs together.
 VALUE_RANGE_FORM = "--value-range is LO,HI with LO below HI, such a pair for each band, or 'shared'"
 LABEL_FORMATS = ("tif", "png", "npy")
-DEVICES = ("auto", "cpu", "cuda")
+DEVICES = ("cpu", "cuda", "auto")
 
 
 @dataclass(frozen=True)
@@ -71,29 +80,34 @@ class SegmentParams:
         """The blacks and whites that the user typed, if any."""
         return None if isinstance(self.value_range, str) else self.value_range
 
-    def radii(self) -> tuple[float, float, int]:
-        """Return the spatial radius, range radius and minimum size that apply."""
-        spatial, tonal, size = FINE if self.hierarchy == "objects" else PLAIN
-        size = size if self.min_size is None else int(self.min_size)
-        return float(self.spatial_radius or spatial), float(self.range_radius or tonal), size
+    def radii(self) -> Radii:
+        """Return the radii and the minimum size that apply."""
+        default = FINE if self.hierarchy == "objects" else PLAIN
+        return Radii(
+            float(self.spatial_radius or default.spatial_radius),
+            float(self.range_radius or default.range_radius),
+            default.min_size if self.min_size is None else int(self.min_size),
+        )
 
     def attempts(self, min_size: int) -> list[tuple[float, int]]:
         """List the range radii and minimum sizes to try in turn, until `regions` are found.
 
         Each is half the last, starting from `min_size`, as far as the user left them open.
         """
-        radius = self.radii()[1]
-        radii = [self.range_radius or radius / 2**turn for turn in range(1 + MAX_HALVINGS)]
-        is_given = self.min_size is not None
-        sizes = [min_size if is_given else max(min_size >> turn, 1) for turn in range(len(radii))]
-        return list(dict.fromkeys(zip(radii, sizes, strict=True)))
+        radius = self.radii().range_radius
+        attempts = []
+        for halvings in range(MAX_HALVINGS + 1):
+            smaller_radius = self.range_radius or radius / 2**halvings
+            smaller_size = max(min_size // 2**halvings, 1) if self.min_size is None else min_size
+            if (smaller_radius, smaller_size) not in attempts:
+                attempts.append((smaller_radius, smaller_size))
+        return attempts
 
     def filled(self) -> "SegmentParams":
         """Return these settings with the defaults written out, unless the image decides them."""
         if self.regions and not self.by:
             return self
-        spatial, tonal, size = self.radii()
-        return replace(self, spatial_radius=spatial, range_radius=tonal, min_size=size)
+        return replace(self, **self.radii()._asdict())
 
 
 def _are_pairs(ends: Any) -> bool:
@@ -108,7 +122,7 @@ class Execution:
     """How the work is done. None of this changes the labels."""
 
     tile: int | None = None
-    device: str = "auto"
+    device: str = "cpu"  # Not "auto", while the CUDA path has run only in a simulator.
 
     def __post_init__(self) -> None:
         check_range("tile", self.tile, 1, 16384, whole=True)

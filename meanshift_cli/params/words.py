@@ -1,10 +1,10 @@
 """The settings of `patches`, `bag` and `search`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import pairwise
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.params import check_choice, check_range, flag
+from meanshift_cli.params.checks import changed_fields, check_choice, check_range, flag
 
 DESCRIPTORS = ("gradient", "color", "pixels")
 SUPPORTS = ("grid", "random")
@@ -54,7 +54,7 @@ class PatchesParams:
         check_range("noise", self.noise, 0.01, 100)
         check_range("seed", self.seed, 0, whole=True)
         for support, names in ONLY_FOR.items():
-            misplaced = [name for name in self._changed() if name in names]
+            misplaced = [name for name in changed_fields(self, PatchesParams) if name in names]
             if misplaced and support != self.support:
                 raise UsageError(f"{flag(misplaced[0])} needs --support {support}")
         if self.window**2 * self.windows > MAX_WINDOW_PIXELS:
@@ -76,11 +76,9 @@ class PatchesParams:
 
     def check_given(self, words: int) -> None:
         """Refuse settings that do not go with a given vocabulary, which has this many words."""
-        if changed := [name for name in self._changed() if name != "seed"]:
+        changed = [name for name in changed_fields(self, PatchesParams) if name != "seed"]
+        if changed:
             raise UsageError(f"{flag(changed[0])} cannot change a given --vocabulary")
-
-    def _changed(self) -> list[str]:
-        return [f.name for f in fields(PatchesParams) if getattr(self, f.name) != f.default]
 
 
 @dataclass(frozen=True)

@@ -39,10 +39,11 @@ def test_asking_for_a_missing_gpu_is_explained():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_fits_a_screen_and_ends_with_examples(command):
-    lines = meanshift(command, "--help").out.splitlines()
-    assert len(lines) <= 40
-    assert lines[-1].strip().startswith(f"meanshift {command}")
+def test_help_has_panels_and_ends_with_examples(command):
+    text = meanshift(command, "--help").out
+    titles = ["─ Result ─", "─ Input ─", "─ Output ─", "─ How the work is done ─"]
+    assert sorted(titles, key=text.index) == titles
+    assert text.strip().splitlines()[-1].strip().startswith(f"meanshift {command}")
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["segment", "a.png", "-s", "0"]])
@@ -55,8 +56,8 @@ def test_help_and_usage_errors_import_nothing_heavy(arguments):
 def test_the_shell_completes_commands_and_flags():
     for words, expected in (("meanshift seg", "segment"), ("meanshift segment --mer", "--merge")):
         variables = {"COMP_WORDS": words, "COMP_CWORD": words.count(" ")}
-        ran = process(_MEANSHIFT_COMPLETE="bash_complete", **variables)
-        assert ran.out == f"plain,{expected}\n"
+        ran = process(_MEANSHIFT_COMPLETE="complete_bash", **variables)
+        assert ran.out == f"{expected}\n"
 
 
 def test_quiet_prints_nothing_and_names_stay_text():

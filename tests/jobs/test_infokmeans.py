@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from meanshift_cli.cli.app import run
-from meanshift_cli.files.saved import encode_saved, load_saved
+from meanshift_cli.files.saved.archive import encode_saved, load_saved
 
 COUNTS = "name,size,b,c\n=cmd,9,1,0\nq,8,2,1\nr,9,2,0\ns,0,1,9\nt,1,1,7\n"
 

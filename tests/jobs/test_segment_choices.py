@@ -108,7 +108,7 @@ def test_a_nearly_blank_jpeg_is_one_region():
 def test_results_of_an_older_method_are_redone(monkeypatch):
     command = "segment", save("a.png", photo()), "--json"
     with monkeypatch.context() as older:
-        older.setattr("meanshift_cli.files.results.REVISION", 1)
+        older.setattr("meanshift_cli.runs.transaction.REVISION", 1)
         meanshift(*command)
     assert meanshift(*command).statuses == ["ok"]
     assert meanshift(*command).statuses == ["skipped"]

@@ -106,7 +106,7 @@ def test_tiny_floats_get_a_visible_overlay():
 
 
 def test_an_output_too_large_to_make_is_refused_before_any_work(monkeypatch):
-    monkeypatch.setattr(job, "MAX_WHOLE_LABELS", 100)
+    monkeypatch.setattr("meanshift_cli.jobs.segment_outputs.MAX_WHOLE_LABELS", 100)
     monkeypatch.delattr(job, "segment_page")
     assert (
         "for --write polygons"

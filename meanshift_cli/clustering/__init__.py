@@ -1,0 +1,1 @@
+"""Clustering rows and pixels: information k-means, and mean shift on points."""

@@ -1,1 +1,0 @@
-"""Mean shift on images: modes, regions and the merge tree."""

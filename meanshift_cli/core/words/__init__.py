@@ -1,1 +1,0 @@
-"""Visual words: patches, vocabularies, bags, levels and search."""

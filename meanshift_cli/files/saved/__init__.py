@@ -1,0 +1,1 @@
+"""Versioned `.npz` files: vocabularies, bags and centers."""

@@ -1,0 +1,1 @@
+"""Table formats: CSV, TSV and `.npy`."""

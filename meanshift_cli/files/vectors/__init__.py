@@ -1,0 +1,1 @@
+"""Vector formats, for the outlines of regions."""

@@ -1,0 +1,1 @@
+"""What all subjects do with images: rasters, value ranges, color, resizing and pictures."""

@@ -1,0 +1,1 @@
+"""Compiling and caching kernels, vector lanes, and the thread pool."""

@@ -1,0 +1,119 @@
+"""Sixteen numbers at once: the vector operations that kernels may use.
+
+LLVM does not vectorize short, masked loops by itself. Each function here says in numpy what it
+means, and `lanes_llvm` gives it the vector instructions that compiled kernels run. Lanes also take
+`+ - * / & | << >> < <= > >= == !=`, with a scalar on either side cast to the lanes' type.
+Indices are flat, into C-contiguous arrays.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.helpers import helper
+
+WIDTH = 16
+Lanes = Any
+
+
+def load(array: Array, start: int) -> Lanes:
+    """Return the values from `start` on."""
+    return array.reshape(-1)[start : start + WIDTH].copy()
+
+
+def store(array: Array, start: int, values: Lanes) -> None:
+    """Write `values`, which have the array's type, from `start` on."""
+    array.reshape(-1)[start : start + WIDTH] = values
+
+
+def peek(array: Array, index: Any) -> Any:
+    """Return one value, with no test for a negative index."""
+    return array.reshape(-1)[index]
+
+
+def poke(array: Array, index: Any, value: Any) -> None:
+    """Write one value, with no test for a negative index."""
+    array.reshape(-1)[index] = value
+
+
+@helper
+def add_at(array: Array, index: Any, value: Any) -> None:
+    """Add to one value, with no test for a negative index."""
+    poke(array, index, peek(array, index) + value)
+
+
+def local(vectors: int, dtype: Any) -> Array:
+    """Return unset stack space, before any loop. A small, constant amount stays in registers."""
+    return np.zeros(vectors * WIDTH, dtype)
+
+
+def splat(value: Any, dtype: Any) -> Lanes:
+    """Return `value` in every lane."""
+    return np.full(WIDTH, value).astype(dtype)
+
+
+def ramp(dtype: Any) -> Lanes:
+    """Return 0, 1, ..., 15."""
+    return np.arange(WIDTH).astype(dtype)
+
+
+def convert(values: Lanes, dtype: Any) -> Lanes:
+    """Cast each lane."""
+    return values.astype(dtype)
+
+
+def reinterpret(values: Lanes, dtype: Any) -> Lanes:
+    """Read the bits of each lane as another type of the same size."""
+    return values.view(dtype)
+
+
+def narrow(values: Lanes) -> Lanes:
+    """Cast integers to int16, saturating."""
+    return values.clip(-32768, 32767).astype(np.int16)
+
+
+def add_saturating(a: Lanes, b: Lanes) -> Lanes:
+    """Add int16 lanes without wrapping around."""
+    return narrow(a.astype(np.int32) + b)
+
+
+def capped_size(values: Lanes, cap: Lanes) -> Lanes:
+    """Return min(|values|, cap) for integers, right even for the most negative one."""
+    return np.minimum(np.abs(values.astype(np.int64)), cap).astype(values.dtype)
+
+
+def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """Return a * b + c for floats, fused where the CPU can: the last bit depends on the CPU."""
+    return a * b + c
+
+
+def rint(values: Lanes) -> Lanes:
+    """Round floats to the nearest whole number, ties to even."""
+    return np.rint(values)
+
+
+def where(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """Take `a` where `mask` holds and `b` elsewhere. One of the two may be a scalar."""
+    return np.where(mask, a, b)
+
+
+def bits(mask: Lanes) -> int:
+    """Return a mask as an integer, with lane 0 in the lowest bit."""
+    return int(mask @ (1 << np.arange(WIDTH)))
+
+
+def lowest_bit(number: int) -> int:
+    """Return the position of the lowest set bit of a positive number."""
+    return (number & -number).bit_length() - 1
+
+
+def total(values: Lanes) -> Any:
+    """Return the sum of the lanes, in their own type."""
+    return values.sum(dtype=values.dtype)
+
+
+def totals(array: Array, start: int) -> Lanes:
+    """Return the sums of the 16 vectors from `start` on, far faster than 16 calls of `total`."""
+    block = array.reshape(-1)[start : start + WIDTH * WIDTH]
+    return block.reshape(WIDTH, WIDTH).sum(axis=1, dtype=array.dtype)

@@ -1,1 +1,0 @@
-"""Serial loops that numba compiles. They fill arrays that the caller owns."""

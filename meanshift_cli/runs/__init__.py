@@ -1,0 +1,1 @@
+"""What all jobs share: finding inputs, records, the transaction, the batch and Dask."""

@@ -1,0 +1,121 @@
+"""Share out files, or one file's tiles, over a Dask cluster that has a common file system.
+
+Tasks carry paths and settings, and return counts or tile borders. Pixels go from disk to worker to
+disk, and every task can safely run twice, so a lost worker costs only time.
+"""
+
+import contextlib
+import functools
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from meanshift_cli.errors import MeanshiftError, UsageError, explain
+from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.jit.workers import SERIAL, TASKS_PER_THREAD, Workers, in_order
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Opener = Callable[[], contextlib.AbstractContextManager[dict[int, Raster]]]
+
+CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 300
+MIN_THREADS = 4  # Work is sent ahead for at least so many, since more workers may yet join.
+
+
+@contextlib.contextmanager
+def connect(address: str, local_workers: int) -> Iterator[Any]:
+    """Yield a client of the scheduler at `address`, or of a cluster on loopback for "local"."""
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: install the dask extra") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with contextlib.ExitStack() as stack:
+        with explain(f"cannot reach the Dask scheduler {address}"):
+            target: Any = address
+            if address == "local":
+                cluster = LocalCluster(
+                    n_workers=local_workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    memory_limit=0,
+                    silence_logs=logging.CRITICAL,
+                )
+                target = stack.enter_context(cluster)
+            client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS))
+        with explain(f"no worker joined {address}"):
+            client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        yield client
+
+
+@dataclass(frozen=True)
+class ClusterWorkers(Workers):
+    """Workers that `stream` on a cluster. `map` stays on this machine's threads."""
+
+    client: Any = None
+
+    def stream(
+        self, function: Callable[[Item, Workers], Result], items: Iterable[Item], weight: float = 1
+    ) -> Iterator[Result]:
+        """Run each item as a task. `function` must be picklable, and paths absolute."""
+        task = functools.partial(_run_task, os.getcwd(), function)
+        futures = (self.client.submit(task, item, pure=False) for item in items)
+        threads = max(sum(self.client.nthreads().values()), MIN_THREADS)
+        with explain("the cluster could not finish the work"):
+            for result in in_order(futures, TASKS_PER_THREAD * threads):
+                self.progress.advance(weight)
+                yield result
+
+
+def _run_task(folder: str, function: Callable[[Item, Workers], Result], item: Item) -> Result:
+    if not os.path.isdir(folder):
+        raise MeanshiftError(f"a worker cannot see {folder}: the file system must be shared")
+    return function(item, SERIAL)
+
+
+def map_from_task(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """From inside a task, run `function` of each item as tasks of their own."""
+    from distributed import worker_client
+
+    with worker_client() as client:
+        return list(client.gather(client.map(function, list(items), pure=False)))
+
+
+class RemotePage(Raster):
+    """A page that is pickled as the way to open it, so that each worker reads its own tiles."""
+
+    def __init__(self, page: Raster, opener: Opener, number: int) -> None:
+        self.shape, self.bands, self.dtype = page.shape, page.bands, page.dtype
+        self.color, self.lossy = page.color, page.lossy
+        self.position, self.nodata = page.position, page.nodata
+        self._file = _RemoteFile(os.urandom(8).hex(), opener)
+        self._number = number
+        self._page: Raster | None = page
+        self._keeps_open: object = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_page": None, "_keeps_open": None}
+
+    def read(self, box: Box) -> Pixels:
+        """Read a window, opening the file first if this is another process."""
+        if self._page is None:
+            self._keeps_open, pages = _open(self._file)
+            self._page = pages[self._number]
+        return self._page.read(box)
+
+
+@dataclass(frozen=True)
+class _RemoteFile:
+    token: str  # Tells the copies of one `RemotePage` from those of any other.
+    opener: Opener = field(compare=False)
+
+
+@functools.lru_cache(maxsize=1)
+def _open(file: _RemoteFile) -> tuple[object, dict[int, Raster]]:
+    """Open a file once for all its tiles. It closes when nothing holds the context any more."""
+    context = file.opener()
+    return context, context.__enter__()

@@ -1,0 +1,91 @@
+"""Tell what a file in the output folder is: ours as we wrote it, edited, or someone else's."""
+
+import contextlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from meanshift_cli.errors import MeanshiftError, describe
+from meanshift_cli.runs.digests import EMPTY_FILE, digest_of_file
+from meanshift_cli.runs.names import ADVICE
+from meanshift_cli.runs.records import RECORDS, Basis, Record
+
+# Where the files of version 1 go when they are replaced, since an edit to one may not show.
+REPLACED = f"{RECORDS}/.replaced"
+# Version 1 wrote or touched all the files of a result at once, to within this many seconds.
+AT_ONCE = 2.0
+
+
+@dataclass(frozen=True)
+class Existing:
+    """A file in an output folder, and the record that may own it."""
+
+    folder: str
+    name: str
+    digest: str
+    record: Record
+
+    @property
+    def path(self) -> str:
+        """Where it is."""
+        return f"{self.folder}/{self.name}"
+
+    @property
+    def basis(self) -> Basis | None:
+        """What it was made from, before any edit. None if that was not recorded."""
+        versions = self.record.versions.get(self.name, {})
+        if self.digest in versions:
+            return versions[self.digest]
+        if not versions or self.name in self.record.unverified:
+            return None
+        return list(versions.values())[-1]
+
+    def check_dispensable(self) -> None:
+        """Refuse to lose a file that holds anything but what we wrote."""
+        if self.name not in self.record.owned:
+            raise MeanshiftError(f"{self.name} was not made from this input: {ADVICE}")
+        if self._is_edited():
+            raise MeanshiftError(f"{self.name} was edited or damaged since it was made: {ADVICE}")
+
+    def remove(self) -> None:
+        """Delete it or, if it is from version 1, put it aside."""
+        with contextlib.suppress(FileNotFoundError):  # A parallel run may have been quicker.
+            if self.basis is None and self.name in self.record.unverified:
+                kept = f"{self.folder}/{REPLACED}/{self.name}"
+                os.makedirs(os.path.dirname(kept), exist_ok=True)
+                os.replace(self.path, kept)
+            else:
+                os.remove(self.path)
+
+    def _is_edited(self) -> bool:
+        if self.digest == EMPTY_FILE:  # As a power cut leaves it. There is nothing to lose.
+            return False
+        if self.digest in self.record.versions.get(self.name, {}):
+            return False
+        return self.name not in self.record.unverified or self._is_newer_than_its_run()
+
+    def _is_newer_than_its_run(self) -> bool:
+        """Without a digest, an edit shows only as a time after the log's and the other files'."""
+        names = self.record.last.outputs if self.record.last else []
+        paths = filter(os.path.exists, (f"{self.folder}/{name}" for name in names))
+        touched = min(map(os.path.getmtime, paths), default=0.0)
+        written = os.path.getmtime(self.record.log)
+        return os.path.getmtime(self.path) > max(written, touched) + AT_ONCE
+
+
+def digest_existing(folder: str, names: Iterable[str]) -> dict[str, str]:
+    """Return the digest of each of these files that is there."""
+    digests = {}
+    for name in names:
+        try:
+            digests[name] = digest_of_file(f"{folder}/{name}")
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            raise MeanshiftError(f"cannot read {name}: {describe(error)}") from error
+    return digests
+
+
+def disagree(one: Basis, other: Basis) -> bool:
+    """Tell whether two bases differ in a topic that both have."""
+    return any(other.get(topic, value) != value for topic, value in one.items())

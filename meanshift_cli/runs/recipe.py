@@ -1,0 +1,45 @@
+"""What a job says about its results. The rest of a run is the same for all jobs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+def _no_sidecars(_: str) -> Sequence[str]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The sources, settings and outputs of a job.
+
+    Attributes
+    ----------
+    key : str
+        Names its records. Commands that write the same files have the same key.
+    settings : dict
+        All that shapes its files. A result is up to date only while these stay the same.
+    endings : sequence of str
+        What follows the stem in the names of its main files. A collection's files have no stem.
+    essentials : dict, optional
+        The settings that two of its files must share in order to agree. Default: all of them.
+        One that only chooses among kinds of file is not essential.
+    also_reads : sequence of str
+        Files that every input depends on, such as a mask. They are never replaced or removed.
+    sidecars : callable
+        Lists the files that are read together with an input.
+    page : int, optional
+        The one page of each input that is done.
+    derived_key : str, optional
+        For a collection: the key of the results that are made from its files, such as word maps
+        from a vocabulary. They are removed when they come to disagree with it.
+    """
+
+    key: str
+    settings: dict[str, Any]
+    endings: Sequence[str]
+    essentials: dict[str, Any] | None = None
+    also_reads: Sequence[str] = ()
+    sidecars: Callable[[str], Sequence[str]] = _no_sidecars
+    page: int | None = None
+    derived_key: str | None = None

@@ -1,0 +1,1 @@
+"""Mean shift on images: the climb, regions, hierarchies and measures."""

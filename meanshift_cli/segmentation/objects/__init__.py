@@ -1,0 +1,1 @@
+"""The hierarchy by objects, in which learned cues decide which regions join first."""

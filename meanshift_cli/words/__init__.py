@@ -1,0 +1,1 @@
+"""Visual words: descriptors, vocabularies, bags, levels and search."""

@@ -1,0 +1,55 @@
+import pickle
+import threading
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from meanshift_cli.jit.progress import Progress
+from meanshift_cli.jit.workers import TASKS_PER_THREAD, thread_pool
+
+
+class Listener(Progress):
+    def __init__(self):
+        self.amounts = []
+
+    def advance(self, amount):
+        self.amounts.append(amount)
+
+
+def test_maps_nest_keep_order_and_raise():
+    with thread_pool(3) as workers:
+        nested = workers.map(lambda n: workers.map(lambda k: n * k, range(9)), range(9))
+        assert_array_equal(nested, np.outer(range(9), range(9)))
+        with pytest.raises(ZeroDivisionError):
+            workers.map(lambda n: 1 / (n - 5), range(9))
+
+
+def test_a_map_uses_every_thread():
+    all_present = threading.Barrier(3, timeout=60)
+    with thread_pool(3) as workers:
+        assert sorted(workers.map(lambda _: all_present.wait(), range(3))) == [0, 1, 2]
+
+
+def test_a_stream_keeps_order_and_takes_few_items_ahead():
+    items = iter(range(1000))
+    with thread_pool(2) as workers:
+        results = workers.stream(lambda item, _: -item, items)
+        assert [next(results) for _ in range(5)] == [0, -1, -2, -3, -4]
+        assert next(items) <= 5 + 2 * TASKS_PER_THREAD
+
+
+def test_each_task_counts_once_however_much_it_reports():
+    def work(reported, workers):
+        workers.part(0.5).progress.advance(reported)
+
+    listener = Listener()
+    with thread_pool(1, listener) as workers:
+        list(workers.stream(work, [0.5, 7], weight=4))
+    assert listener.amounts == [1, 3, 2, 2]
+
+
+def test_workers_become_serial_in_another_process():
+    with thread_pool(2) as workers:
+        copy = pickle.loads(pickle.dumps(workers))
+    assert (copy.count, copy.map(abs, [-1, -2])) == (1, [1, 2])

@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import naive
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from skimage.color import rgb2lab
+from support import photo
+
+from meanshift_cli import segment
+from meanshift_cli.imaging.color import from_bands, to_bands
+from meanshift_cli.imaging.raster import ArrayRaster, Box, as_raster, read_whole
+from meanshift_cli.imaging.value_range import choose_range
+from meanshift_cli.segmentation._climb import UNIT
+from meanshift_cli.segmentation.climb import Climb, find_modes
+from meanshift_cli.segmentation.tiles import Tiling, segment_tiles
+
+
+def modes_in_radii(raster, climb):
+    height, width = raster.shape
+    modes = find_modes(raster, raster.box, climb)[..., :width].transpose(0, 2, 1).astype(float)
+    places = np.dstack(np.indices((height, width))) + modes[..., :2] / 2**climb.shift
+    return np.dstack([places / climb.spatial_radius, modes[..., 2:] / UNIT])
+
+
+def agreement(values, spatial_radius, range_radius):
+    raster = ArrayRaster(values)
+    climb = Climb(spatial_radius, range_radius, choose_range([raster], (0, 100)))
+    pixels = np.random.default_rng(0).integers(raster.shape, size=(200, 2))
+    bands = values / np.sqrt(values.shape[2])
+    expected = naive.climb(bands, spatial_radius, range_radius, pixels)
+    found = modes_in_radii(raster, climb)[tuple(pixels.T)]
+    return (np.linalg.norm(found - expected, axis=1) < 0.25).mean(), climb
+
+
+def mixed_bands(count):
+    mix = np.random.default_rng(count).dirichlet([0.5] * 3, count).T
+    return photo() / 2.55 @ mix + np.random.default_rng(1).normal(0, 1, (60, 90, count))
+
+
+@pytest.mark.parametrize("bands", [1, 3, 4, 6, 30])
+@pytest.mark.parametrize("radius", [1, 2.5, 8, 11, 40])
+def test_modes_agree_with_a_naive_climb(bands, radius):
+    assert agreement(mixed_bands(bands), radius, 8)[0] >= 0.95
+
+
+@pytest.mark.parametrize("range_radius", [1, 40])
+def test_modes_agree_at_other_range_radii(range_radius):
+    assert agreement(mixed_bands(3), 8, range_radius)[0] >= 0.95
+
+
+@pytest.mark.parametrize("jump", [2**16 / 16, 2**15 / 16, 1e6])
+def test_values_that_overflow_16_bits_stay_apart(jump):
+    values = mixed_bands(1)
+    values[::2, ::3] += jump
+    share, climb = agreement(values, 8, 8)
+    assert climb.dtype is np.int32
+    assert share >= 0.95
+
+
+def test_wide_and_narrow_planes_give_the_same_modes():
+    raster = as_raster(photo())
+    narrow = Climb(8, 8, choose_range([raster]))
+    wide = replace(narrow, value_range=replace(narrow.value_range, largest=9999))
+    assert (narrow.dtype, wide.dtype) == (np.int16, np.int32)
+    assert_array_equal(modes_in_radii(raster, narrow), modes_in_radii(raster, wide))
+
+
+def test_a_climb_that_leaves_its_tile_is_redone(monkeypatch):
+    raster = as_raster(photo(size=(150, 100)))
+    climb = Climb(4, 20, choose_range([raster]))
+    whole = find_modes(raster, raster.box, climb)
+    monkeypatch.setattr("meanshift_cli.segmentation.climb.HALO", 1)
+    far = np.argwhere(np.abs(whole[:, 1, :150]) / 2**climb.shift > climb.side)
+    assert len(far)
+    for row, column in far[:20].tolist():
+        alone = find_modes(raster, Box(row, column, row + 1, column + 1), climb)
+        assert_array_equal(alone[0, :, 0], whole[row, :, column])
+
+
+@pytest.mark.parametrize(
+    ("radius", "min_size", "bands", "holes"),
+    [(8, 0, 3, 0.1), (8, 20, 3, 0.02), (2, 7, 3, 0), (4, 3000, 3, 0.1), (8, 12, 5, 0)],
+)
+def test_regions_agree_with_naive_joining(radius, min_size, bands, holes, monkeypatch):
+    monkeypatch.setattr("meanshift_cli.segmentation.regions.SLIVER_ROUNDS", 0)
+    valid = np.random.default_rng(0).random((30, 45)) >= holes
+    values = photo("astronaut.jpg", (200, 200))[20:50, 60:105, np.arange(bands) % 3]
+    raster = ArrayRaster(values, valid, color=True)
+    climb = Climb(radius, 8, choose_range([raster]))
+    labels = read_whole(segment_tiles(raster, climb, min_size, Tiling())[0].labels)[..., 0]
+    assert_array_equal(
+        labels, naive.regions(modes_in_radii(raster, climb), valid, radius, min_size)
+    )
+
+
+def test_lab_agrees_with_scikit_image_and_inverts():
+    colors = np.random.default_rng(0).integers(256, size=(40, 300, 3), dtype=np.uint8)
+    value_range = choose_range([as_raster(colors)])
+    lab = to_bands(colors, value_range)
+    assert_allclose(lab, rgb2lab(colors) * (1, 1.5, 1.5), atol=0.05)
+    assert_allclose(
+        from_bands(lab.transpose(2, 0, 1), value_range), colors.transpose(2, 0, 1), atol=0.3
+    )
+
+
+def test_filtering_removes_noise_and_keeps_edges_in_the_inputs_units():
+    clean = np.repeat([[1000.0, 3000.0]], 30, axis=1).repeat(40, axis=0)
+    noisy = clean + np.random.default_rng(0).normal(0, 30, clean.shape)
+    assert np.abs(segment(noisy).filtered - clean).max() < 25
