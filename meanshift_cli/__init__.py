@@ -4,20 +4,23 @@ There is one function per command. Each is imported on first use, so that start-
 """
 
 from importlib import import_module
+from types import MappingProxyType
 from typing import Any
 
 from meanshift_cli.errors import MeanshiftError
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "segment": "meanshift_cli.segmentation.api",
-    "infokmeans": "meanshift_cli.clustering.kmeans.api",
-    "modes": "meanshift_cli.clustering.points.api",
-    "patches": "meanshift_cli.words.api",
-    "bag": "meanshift_cli.words.api",
-    "search": "meanshift_cli.words.api",
-}
+_HOMES = MappingProxyType(
+    {
+        "segment": "meanshift_cli.segmentation.api",
+        "infokmeans": "meanshift_cli.clustering.kmeans.api",
+        "modes": "meanshift_cli.clustering.points.api",
+        "patches": "meanshift_cli.words.api",
+        "bag": "meanshift_cli.words.api",
+        "search": "meanshift_cli.words.api",
+    }
+)
 __all__ = ["MeanshiftError", *_HOMES]
 
 

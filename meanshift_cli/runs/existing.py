@@ -40,6 +40,10 @@ class Existing:
             return None
         return list(versions.values())[-1]
 
+    def disagrees_with(self, basis: Basis) -> bool:
+        """Tell whether it cannot stay beside files of this basis, or nothing says that it can."""
+        return self.basis is None or disagree(self.basis, basis)
+
     def check_dispensable(self) -> None:
         """Refuse to lose a file that holds anything but what we wrote."""
         if self.name not in self.record.owned:
@@ -57,6 +61,13 @@ class Existing:
             else:
                 os.remove(self.path)
 
+    def disown(self) -> None:
+        """Record that it is gone for good, and remove any folder that this leaves empty."""
+        self.record.append({"removed": [self.name]})
+        if "/" in self.name:
+            with contextlib.suppress(OSError):
+                os.removedirs(os.path.dirname(self.path))
+
     def _is_edited(self) -> bool:
         if self.digest == EMPTY_FILE:  # As a power cut leaves it. There is nothing to lose.
             return False
@@ -73,17 +84,17 @@ class Existing:
         return os.path.getmtime(self.path) > max(written, touched) + AT_ONCE
 
 
-def digest_existing(folder: str, names: Iterable[str]) -> dict[str, str]:
-    """Return the digest of each of these files that is there."""
-    digests = {}
-    for name in names:
+def find_existing(folder: str, record: Record, names: Iterable[str]) -> list[Existing]:
+    """Read those of these files that are there."""
+    found = []
+    for name in sorted(names):
         try:
-            digests[name] = digest_of_file(f"{folder}/{name}")
+            found.append(Existing(folder, name, digest_of_file(f"{folder}/{name}"), record))
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
             raise MeanshiftError(f"cannot read {name}: {describe(error)}") from error
-    return digests
+    return found
 
 
 def disagree(one: Basis, other: Basis) -> bool:

@@ -103,10 +103,9 @@ class Names:
             return record
         except FileExistsError:
             holder = read_record(record.log).source
-        if holder not in (source, None):
-            is_needed = bool(stem) and self._is_read(str(holder))
-            if is_needed or not self.force:
-                return None
+        is_needed = stem and holder and self._is_read(holder)
+        if holder != source and (is_needed or not self.force):
+            return None
         record.append({"source": source})
         return read_record(record.log)
 

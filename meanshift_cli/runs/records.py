@@ -12,6 +12,7 @@ so parallel and interrupted runs cannot lose each other's entries. A line has so
 """
 
 import contextlib
+import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -114,9 +115,19 @@ def read_record(log: str) -> Record:
     except (FileNotFoundError, NotADirectoryError):
         return record
     for line in filter(None, lines):
-        with contextlib.suppress(ValueError):  # A full disk can cut a line short.
+        # A full disk can cut a line short, and a crash can garble one.
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
             record._apply(json.loads(line))
     return record
+
+
+@contextlib.contextmanager
+def locked_record(log: str) -> Iterator[Record]:
+    """Read a record, and have other runs for the same result wait until this block ends."""
+    with open(log, "ab", buffering=0) as file:
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield read_record(log)
 
 
 def log_path(folder: str, stem: str, key: str) -> str:

@@ -16,10 +16,18 @@ from dataclasses import dataclass, field
 from meanshift_cli import __version__
 from meanshift_cli.errors import Failure, MeanshiftError
 from meanshift_cli.runs.digests import SourceDigests, digest_of, digest_of_file
-from meanshift_cli.runs.existing import Existing, digest_existing, disagree
+from meanshift_cli.runs.existing import Existing, disagree, find_existing
 from meanshift_cli.runs.names import Claim
 from meanshift_cli.runs.recipe import Recipe
-from meanshift_cli.runs.records import Basis, Counts, Record, Summary, all_records, read_record
+from meanshift_cli.runs.records import (
+    Basis,
+    Counts,
+    Record,
+    Summary,
+    all_records,
+    locked_record,
+    read_record,
+)
 
 REVISION = 2  # Raised whenever the same settings give other results, so that old ones are redone.
 
@@ -45,6 +53,12 @@ class Setup:
     shared_content: str
 
 
+@dataclass(frozen=True)
+class _Staged:
+    path: str
+    basis: Basis
+
+
 @dataclass
 class Transaction:
     """The making of one result. A job uses `stem`, `basis`, `stage` and `temporary`.
@@ -66,7 +80,7 @@ class Transaction:
     content: str
     digests: SourceDigests
     listing: str = ""
-    _staged: dict[str, tuple[str, Basis]] = field(default_factory=dict)
+    _staged: dict[str, _Staged] = field(default_factory=dict)
 
     @property
     def stem(self) -> str:
@@ -88,7 +102,7 @@ class Transaction:
     def stage(self, name: str, basis: Basis | None = None) -> str:
         """Return the path to write, which becomes `name` in the output folder if all goes well."""
         path = self.temporary(os.path.splitext(name)[1])
-        self._staged[name] = path, self.basis if basis is None else basis
+        self._staged[name] = _Staged(path, self.basis if basis is None else basis)
         return path
 
     def up_to_date(self) -> Summary | None:
@@ -99,59 +113,47 @@ class Transaction:
         MeanshiftError
             If it is clear before any work that an edited file is in the way.
         """
-        folder, record = self.setup.folder, self.claim.record
-        if self.setup.force or not record.last:
+        if self.setup.force or not self.claim.record.last:
             return None
-        last = record.last
-        if last.state == self._state:
-            found = digest_existing(folder, last.outputs)
-            if list(found.values()) == last.digests:
-                for name in last.outputs:
-                    os.utime(f"{folder}/{name}")
+        with locked_record(self.claim.record.log) as record:
+            if record.last and self._is_intact(record.last):
+                for name in record.last.outputs:
+                    os.utime(f"{self.setup.folder}/{name}")
                 if self.digests.learned:
                     record.append({"stamps": self.digests.learned})
-                return last
-        expected = record.owned.intersection(self.stem + end for end in self.setup.recipe.endings)
-        for file in self._existing(expected):
-            file.check_dispensable()
+                return record.last
+            expected = {self.stem + ending for ending in self.setup.recipe.endings}
+            for file in find_existing(self.setup.folder, record, expected & record.owned):
+                file.check_dispensable()
         return None
 
     def commit(self, counts: Counts, failures: Mapping[str, Failure] | None = None) -> Summary:
         """Put the staged files in place, and record the run. `failures` are a collection's."""
-        files = {
-            name: (digest_of_file(path), basis) for name, (path, basis) in self._staged.items()
-        }
-        outgoing = self._outgoing(files)
-        for name in files:
-            if "/" in name:
-                os.makedirs(os.path.dirname(f"{self.setup.folder}/{name}"), exist_ok=True)
-
-        record = self.claim.record
-        record.append({"source": record.source, "files": files})
-        for file in outgoing:
-            file.remove()
-        for name, (staged, _) in self._staged.items():
-            os.replace(staged, f"{self.setup.folder}/{name}")
-
+        digests = {name: digest_of_file(file.path) for name, file in self._staged.items()}
         failures = failures or {}
         is_final = not any(failure.may_pass for failure in failures.values())
         summary = Summary(
             state=self._state if is_final else None,
-            outputs=list(files),
+            outputs=list(digests),
             counts=counts,
             content=self.content,
-            digests=[digest for digest, _ in files.values()],
+            digests=list(digests.values()),
             failures={path: failure.message for path, failure in failures.items()},
         )
-        record.append({"done": vars(summary), "stamps": self.digests.learned})
-        _disown([file for file in outgoing if file.name not in files])
+        with locked_record(self.claim.record.log) as record:
+            outgoing = self._outgoing(record, digests)
+            # The new files are recorded first, so that they are ours even if the run is killed.
+            files = {name: (digests[name], file.basis) for name, file in self._staged.items()}
+            record.append({"source": self.claim.record.source, "files": files})
+            self._exchange(outgoing)
+            record.append({"done": vars(summary), "stamps": self.digests.learned})
         return summary
 
     def roll_back(self) -> None:
         """Remove the staged files."""
-        for staged, _ in self._staged.values():
+        for staged in self._staged.values():
             with contextlib.suppress(OSError):
-                os.remove(staged)
+                os.remove(staged.path)
 
     @property
     def _state(self) -> str:
@@ -159,20 +161,30 @@ class Transaction:
         settings = self.setup.recipe.settings
         return digest_of(__version__, REVISION, settings, self.basis["source"])
 
-    def _outgoing(self, files: Mapping[str, tuple[str, Basis]]) -> list[Existing]:
+    def _is_intact(self, last: Summary) -> bool:
+        if last.state != self._state:
+            return False
+        found = find_existing(self.setup.folder, self.claim.record, last.outputs)
+        return {file.name: file.digest for file in found} == dict(
+            zip(last.outputs, last.digests, strict=True)
+        )
+
+    def _outgoing(self, record: Record, new_digests: Mapping[str, str]) -> list[Existing]:
         """List the files that must go before the new ones come, and check that they may."""
-        if read := self.claim.protected.intersection(files):
+        if read := self.claim.protected.intersection(new_digests):
             raise MeanshiftError(f"{min(read)} is an input of this run: use another -o")
         new_basis: Basis = {}
-        for _, basis in files.values():
-            new_basis.update(basis)
+        for staged in self._staged.values():
+            new_basis.update(staged.basis)
 
         outgoing = []
-        for file in self._existing(self.claim.record.owned.union(files) - self.claim.protected):
-            is_replaced = file.name in files
-            if is_replaced and file.digest == files[file.name][0]:
-                continue  # The same bytes take its place.
-            if is_replaced or file.basis is None or disagree(file.basis, new_basis):
+        names = record.owned.union(new_digests) - self.claim.protected
+        for file in find_existing(self.setup.folder, record, names):
+            if file.name in new_digests:
+                must_go = file.digest != new_digests[file.name]
+            else:
+                must_go = file.disagrees_with(new_basis)
+            if must_go:
                 outgoing.append(file)
         outgoing += self._outdated_derived_files(new_basis)
         if not self.setup.force:
@@ -180,14 +192,19 @@ class Transaction:
                 file.check_dispensable()
         return outgoing
 
-    def _existing(self, names: set[str]) -> list[Existing]:
-        """Look at those of these files that are there."""
+    def _exchange(self, outgoing: list[Existing]) -> None:
+        """Remove old files and then add the new, so that the two are never side by side."""
         folder = self.setup.folder
-        digests = digest_existing(folder, sorted(names))
-        if not digests:
-            return []
-        record = read_record(self.claim.record.log)  # A parallel run may just have added to it.
-        return [Existing(folder, name, digest, record) for name, digest in digests.items()]
+        for name in self._staged:
+            if "/" in name:
+                os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
+        for file in outgoing:
+            file.remove()
+        for name, staged in self._staged.items():
+            os.replace(staged.path, f"{folder}/{name}")
+        for file in outgoing:
+            if file.name not in self._staged:
+                file.disown()
 
     def _outdated_derived_files(self, new_basis: Basis) -> Iterator[Existing]:
         """Yield the files of other results that were made from what this one replaces."""
@@ -199,10 +216,8 @@ class Transaction:
             if record.log == self.claim.record.log:
                 continue
             names = _may_disagree(record, shared) - self.claim.protected
-            for name, digest in digest_existing(folder, sorted(names)).items():
-                file = Existing(folder, name, digest, record)
-                if file.basis is None or disagree(file.basis, shared):
-                    yield file
+            found = find_existing(folder, record, names)
+            yield from (file for file in found if file.disagrees_with(shared))
 
 
 def give_up(claim: Claim) -> None:
@@ -223,12 +238,3 @@ def _may_disagree(record: Record, basis: Basis) -> set[str]:
     if record.last and not basis.keys().isdisjoint(record.last.counts):
         names |= record.unverified
     return names
-
-
-def _disown(removed: list[Existing]) -> None:
-    """Record that these files are gone, and remove the folders that they leave empty."""
-    for file in removed:
-        file.record.append({"removed": [file.name]})
-        if "/" in file.name:
-            with contextlib.suppress(OSError):
-                os.removedirs(os.path.dirname(file.path))

@@ -25,17 +25,34 @@ KEEP_MODES = 4_000_000  # Pixels. A larger image climbs again if `filtered` is a
 class Segmentation:
     """The regions of one image.
 
+    It keeps its own copy of the image, from which `table`, `filtered` and `cut` are made when they
+    are first asked for. It can be pickled.
+
     Attributes
     ----------
     labels : (rows, columns) array
         From 1 to `count` in raster order, with 0 for no-data.
     count : int
+        The number of regions.
     levels : dict
         The labels for each `merge` level or `scale`, of which `labels` is the first.
     value_range : list
         The (black, white) pair that was used, or one for each band.
     by : {"color", "objects"}
         The hierarchy that `tree` lists and that `cut` counts `regions` in.
+
+    Examples
+    --------
+    >>> stripes = np.repeat([[0, 200, 250]], 20, axis=1).repeat(20, axis=0)
+    >>> result = segment(stripes)
+    >>> result.labels[0, ::20].tolist()
+    [1, 2, 3]
+    >>> result.table["mean_1"].tolist()
+    [0.0, 200.0, 250.0]
+    >>> result.filtered[0, ::20].tolist()
+    [0, 200, 250]
+    >>> result.tree["parent"].tolist()
+    [5, 4, 4, 5, 0]
     """
 
     labels: Array
@@ -44,22 +61,23 @@ class Segmentation:
     value_range: list[list[float]]
     by: str
     _page: SegmentedPage = field(repr=False)
+    _threads: int | None = field(repr=False)
 
     @functools.cached_property
     def filtered(self) -> Array:
-        """Each pixel's mode, in the input's units and type."""
-        with thread_pool(None) as workers:
+        """Each pixel's mode: an array of the image's shape, type and units."""
+        with thread_pool(self._threads) as workers:
             values = read_whole(self._page.filtered(workers), workers)
         return values[..., 0] if values.shape[2] == 1 else values
 
     @functools.cached_property
     def table(self) -> dict[str, Array]:
-        """The columns of `--write table`."""
+        """The columns of `--write table` by their headings, with a row for each region."""
         return measure(self._page.image, self._page.cuts[0]).columns
 
     @functools.cached_property
     def tree(self) -> dict[str, Array]:
-        """The columns of `--write tree`."""
+        """The columns `node`, `parent`, `level` and `area`, with a row for each node."""
         return self._page.tree().columns()
 
     def cut(
@@ -83,29 +101,36 @@ class Segmentation:
         by : {"color", "objects"}, optional
             The hierarchy for `regions`. Default: this result's.
 
+        Returns
+        -------
+        (rows, columns) array
+
         Examples
         --------
         >>> stripes = np.repeat([[0, 200, 250]], 20, axis=1).repeat(20, axis=0)
         >>> segment(stripes).cut(regions=2)[0, ::20].tolist()
         [1, 2, 2]
         """
-        by = by or (self.by if regions else None)
+        if regions and not by:
+            by = self.by
         wanted = SegmentParams(merge=_numbers(merge), scale=_numbers(scale), regions=regions, by=by)
         if len(wanted.levels) > 1:
             raise UsageError("cut takes one level or scale")
-        with thread_pool(None) as workers:
-            page = self._page if wanted.hierarchy in (None, self.by) else self._other_page
-            return read_whole(page.cut(max(wanted.levels, default=0), regions), workers)[..., 0]
+        page = self._page if wanted.hierarchy in (None, self.by) else self._other_page
+        level = wanted.levels[0] if wanted.levels else 0
+        with thread_pool(self._threads) as workers:
+            return read_whole(page.cut(level, regions), workers)[..., 0]
 
     @functools.cached_property
     def _other_page(self) -> SegmentedPage:
-        page, merge = self._page, (0.0,) if self.by == "color" else ()
+        """The image, segmented for the hierarchy that this result does not have."""
+        page = self._page
+        merge = (0.0,) if self.by == "color" else ()
         params = replace(page.params, merge=merge, scale=(), regions=None, by=None)
+        value_range, device = page.climb.value_range, page.climb.device
         tiling = Tiling(page.tiling.tile)
-        with thread_pool(None) as workers:
-            return segment_page(
-                page.image, page.climb.value_range, params, page.climb.device, tiling, workers
-            )
+        with thread_pool(self._threads) as workers:
+            return segment_page(page.image, value_range, params, device, tiling, workers)
 
 
 def segment(
@@ -132,7 +157,8 @@ def segment(
     Parameters
     ----------
     image : (rows, columns) or (rows, columns, bands) array
-        Of any real type. Three bands are RGB unless `bands` is given.
+        Of any real type. Three bands are RGB unless `bands` is given. It is copied, unless it is a
+        read-only memory map, whose file must then stay as it is while the result is in use.
     spatial_radius, range_radius : float, optional
         In pixels, and where black to white is 100. Default 8 and 8, or 7 and 6 by objects.
     min_size : int, optional
@@ -187,22 +213,33 @@ def segment(
         value_range=_ends(value_range),
     )
     execution = Execution(tile, device)
-    marks = None if mask is None else as_raster(mask)
-    raster = Selection(as_raster(image), params.bands, nodata, marks)
+    own_mask = None if mask is None else as_raster(_owned(mask))
+    raster = Selection(as_raster(_owned(image)), params.bands, nodata, own_mask)
     with thread_pool(threads) as workers:
-        params, chosen = (
-            for_image(params, raster, workers),
-            choose_range([raster], params.given_range, workers),
-        )
+        params = for_image(params, raster, workers)
+        chosen_range = choose_range([raster], params.given_range, workers)
         device = choose_device(execution.device, raster.size, workers.count)
         tiling = Tiling(tile, keep_modes=raster.size <= KEEP_MODES)
-        page = segment_page(raster, chosen, params, device, tiling, workers)
-        maps = [read_whole(cut, workers)[..., 0] for cut in page.cuts]
+        page = segment_page(raster, chosen_range, params, device, tiling, workers)
+        label_maps = [read_whole(cut, workers)[..., 0] for cut in page.cuts]
     if tree:
         page.tree()
-    levels = dict(zip(params.levels, maps, strict=False))
-    by = params.hierarchy or "color"
-    return Segmentation(maps[0], page.cuts[0].count, levels, chosen.pairs, by, page)
+    return Segmentation(
+        labels=label_maps[0],
+        count=page.cuts[0].count,
+        levels=dict(zip(params.levels, label_maps, strict=False)),
+        value_range=chosen_range.pairs,
+        by=params.hierarchy or "color",
+        _page=page,
+        _threads=threads,
+    )
+
+
+def _owned(image: Any) -> Array:
+    """Copy a caller's array. A file that is mapped for reading may be larger than memory."""
+    if isinstance(image, np.memmap) and image.mode == "r":
+        return image
+    return np.array(image, order="C", subok=np.ma.isMaskedArray(image))
 
 
 def _numbers(given: Any) -> tuple[float, ...]:

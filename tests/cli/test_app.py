@@ -1,9 +1,12 @@
+import inspect
+import shlex
 import subprocess
 import sys
 
 import pytest
-from support import environment, halves, meanshift, process, save
+from support import COMMAND, environment, halves, meanshift, process, save
 
+from meanshift_cli import segment
 from meanshift_cli.cli.app import COMMANDS
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -63,3 +66,14 @@ def test_the_shell_completes_commands_and_flags():
 def test_quiet_prints_nothing_and_names_stay_text():
     assert meanshift("segment", save("a.png", halves(0, 9)), "-q") == (0, "", "")
     assert "\\x1b[31m" in meanshift("segment", "\x1b[31m.png").err
+
+
+def test_completion_can_be_installed(here):
+    line = shlex.join([*COMMAND, "--install-completion"]) + "; exit $?"  # bash stays the parent.
+    subprocess.run(["bash", "-c", line], env=environment(HOME=here), check=True)
+    assert "meanshift.sh" in (here / ".bashrc").read_text()
+
+
+def test_the_cpu_is_the_default_device():
+    assert "[default: cpu]" in " ".join(meanshift("segment", "--help").out.split())
+    assert inspect.signature(segment).parameters["device"].default == "cpu"

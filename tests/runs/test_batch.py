@@ -25,7 +25,8 @@ def counts(folder="o"):
 
 def test_odd_names_are_found_and_clutter_is_passed_over():
     names = ["in/A.JPG", "in/[red] é.png", "in/sub dir/b.TIF"]
-    for name in [*names, "in/._a.tif", "in/.hidden/c.png"]:
+    thumbnails = ["in/@eaDir/A.JPG/THUMB.jpg", "in/$RECYCLE.BIN/d.png", "in/My.lrdata/e.jpg"]
+    for name in [*names, "in/._a.tif", "in/.hidden/c.png", *thumbnails]:
         save(name, TWO)
     Path("in/notes.txt").touch()
     Path("in/Thumbs.db").touch()
@@ -33,6 +34,28 @@ def test_odd_names_are_found_and_clutter_is_passed_over():
     assert [item["input"] for item in run("in").objects] == names
     assert set(counts()) == {"A", "[red] é", "sub dir/b"}
     assert names[1] in meanshift("segment", names[1]).err
+
+
+def test_a_system_folder_is_read_if_it_is_typed():
+    save("#recycle/a.png", TWO)
+    assert run("#recycle").statuses == ["ok"]
+
+
+def test_a_name_that_is_not_utf_8_can_be_typed():
+    name = save(os.fsdecode(b"caf\xe9.png"), TWO)
+    assert run(name).objects[0]["input"] == name
+    assert counts() == {name.removesuffix(".png"): 2}
+
+
+def test_parallel_runs_for_one_image_keep_each_others_files():
+    save("a.png", photo())
+    command = [*COMMAND, "segment", "a.png", "-o", "o", "-q", "--write"]
+    run("a.png", "-r", 20)
+    kinds = "labels", "labels,table", "mean", "overlay,table"
+    children = [subprocess.Popen([*command, kind], env=environment()) for kind in kinds]
+    assert [child.wait() for child in children] == [0] * 4
+    names = {path.name for path in Path("o").glob("a.*")}
+    assert names == {"a.labels.tif", "a.regions.csv", "a.mean.png", "a.overlay.jpg"}
 
 
 def test_a_folder_with_no_image_is_an_error():
