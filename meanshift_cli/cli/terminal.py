@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import TextIO
 
 from meanshift_cli.jit.progress import Progress
@@ -10,7 +11,7 @@ from meanshift_cli.jit.progress import Progress
 MAX_LISTED = 6
 # Control characters in users' names would drive the terminal, so they are shown as escapes.
 CONTROLS = (*range(0x20), *range(0x7F, 0xA0))
-ESCAPES = str.maketrans({chr(code): repr(chr(code))[1:-1] for code in CONTROLS})
+ESCAPES = MappingProxyType({code: repr(chr(code))[1:-1] for code in CONTROLS})
 
 
 def as_text(line: str) -> str:

@@ -64,6 +64,7 @@ def bag_files(
         names,
         also_reads=[vocabulary_path] if vocabulary_path else [],
         sidecars=sidecars,
+        reads_one_page=True,
         derived_key=WORDS_KEY,
     )
     inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)

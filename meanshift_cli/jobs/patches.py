@@ -55,7 +55,14 @@ def patches_files(
         return map_files(inputs, given, [], run, workers)
 
     names = [VOCABULARY, WORDS, WINDOW] if params.support == "random" else [VOCABULARY, WORDS]
-    recipe = Recipe(WORDS_KEY, asdict(params), names, sidecars=sidecars, derived_key=WORDS_KEY)
+    recipe = Recipe(
+        WORDS_KEY,
+        asdict(params),
+        names,
+        sidecars=sidecars,
+        reads_one_page=True,
+        derived_key=WORDS_KEY,
+    )
     collect = functools.partial(collect_files, params.working_side, workers)
     work = functools.partial(_learn, params)
     together = run_together(recipe, arguments, inputs, collect, work, run)

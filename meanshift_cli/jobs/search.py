@@ -28,7 +28,9 @@ def search_files(
     """Rank the images of the bags file `index` for each query, and yield the matches as counts."""
     bags, paths = load_bags(index)
     settings = {"in": index, "top": params.top}
-    recipe = Recipe("search", settings, [ENDING], also_reads=[index], sidecars=sidecars)
+    recipe = Recipe(
+        "search", settings, [ENDING], also_reads=[index], sidecars=sidecars, reads_one_page=True
+    )
     inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
     work = functools.partial(_search_file, bags, paths, params.top)
     return run_each(recipe, inputs, work, run, workers)

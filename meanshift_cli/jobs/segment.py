@@ -74,6 +74,7 @@ def segment_files(
         also_reads=masks,
         sidecars=sidecars,
         page=files.page,
+        reads_one_page=bool(files.page),
     )
     job = SegmentJob(reader, execution, ranges, len(inputs), bool(run.scheduler))
     return run_each(recipe, inputs, functools.partial(_segment_file, job), run, workers)

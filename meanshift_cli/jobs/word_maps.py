@@ -37,7 +37,14 @@ def map_files(
     for number in range(2, len(vocabulary.counts) + 1):
         levels[f".words.level{number}"] = levels_basis(vocabulary)
     endings = [tag + suffix for tag in levels for suffix in (".tif", ".jpg")]
-    recipe = Recipe(WORDS_KEY, settings_of(vocabulary), endings, essentials={}, sidecars=sidecars)
+    recipe = Recipe(
+        WORDS_KEY,
+        settings_of(vocabulary),
+        endings,
+        essentials={},
+        sidecars=sidecars,
+        reads_one_page=True,
+    )
     work = functools.partial(_map_file, vocabulary, levels)
     if not so_far:
         yield from run_each(recipe, inputs, work, run, workers)

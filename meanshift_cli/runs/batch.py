@@ -88,7 +88,8 @@ def run_together(
     run : Run
     """
     began = time.perf_counter()
-    digests = SourceDigests(read_record(log_path(run.output, "", recipe.key)).stamps)
+    record = read_record(log_path(run.output, "", recipe.key))
+    digests = SourceDigests(record.stamps, recipe.reads_one_page)
     inputs, content = _identify(inputs, recipe, digests)
     readable = [item for item in inputs if not item.error]
     if not readable:
@@ -99,7 +100,7 @@ def run_together(
     with _set_up(recipe, run) as setup:
         names = Names(run.output, recipe, inputs, run.force)
         claim = names.claim_collection(arguments, lambda _: content)
-        transaction = Transaction(setup, claim, content, digests, listing)
+        transaction = Transaction(setup, claim, lambda: content, digests, listing)
         if summary := transaction.up_to_date():
             return Together(_outcomes(inputs, recipe, "skipped", summary, 0))
         images = collect(paths)
@@ -120,9 +121,8 @@ def run_together(
 
 @contextlib.contextmanager
 def _set_up(recipe: Recipe, run: Run) -> Iterator[Setup]:
-    shared = SourceDigests({}).of_files(
-        path for main in recipe.also_reads for path in _with_sidecars(main, recipe)
-    )
+    stamps = [stamp for path in recipe.also_reads for stamp in recipe.stamps(path)]
+    shared = SourceDigests({}).of_source(stamps)
     with scratch_folder(run.output) as scratch:
         yield Setup(os.path.realpath(run.output), scratch, recipe, run.force, shared)
 
@@ -130,10 +130,6 @@ def _set_up(recipe: Recipe, run: Run) -> Iterator[Setup]:
 def _absolute(path: str) -> str:
     """Unlike `abspath`, leave `..` alone, which after a link does not undo the step before it."""
     return os.path.join(os.getcwd(), path)
-
-
-def _with_sidecars(path: str, recipe: Recipe) -> list[str]:
-    return [path, *recipe.sidecars(path)]
 
 
 @dataclass(frozen=True)
@@ -151,7 +147,8 @@ def _plan(item: Input, names: Names) -> _Task:
         return _Task(item)
 
     def content_of(record: Record) -> str:
-        return SourceDigests(record.stamps).of_files(_with_sidecars(item.path, names.recipe))
+        digests = SourceDigests(record.stamps, names.recipe.reads_one_page)
+        return digests.of_source(names.recipe.stamps(item.path))
 
     try:
         return _Task(item, _absolute(item.path), names.claim(item, content_of))
@@ -165,9 +162,9 @@ def _attempt(setup: Setup, work: Work, task: _Task, workers: Workers) -> Outcome
         return Outcome.failed(item.path, str(item.error), settings)
     began = time.perf_counter()
     try:
-        digests = SourceDigests(claim.record.stamps)
-        content = digests.of_files(_with_sidecars(task.path, setup.recipe))
-        transaction = Transaction(setup, claim, content, digests)
+        digests = SourceDigests(claim.record.stamps, setup.recipe.reads_one_page)
+        read_content = functools.partial(digests.of_source, setup.recipe.stamps(task.path))
+        transaction = Transaction(setup, claim, read_content, digests)
         if summary := transaction.up_to_date():
             return Outcome(item.path, "skipped", summary.outputs, summary.counts, settings)
         try:
@@ -192,7 +189,7 @@ def _identify(
     for item in inputs:
         if not item.error:
             try:
-                contents.append(digests.of_files(_with_sidecars(item.path, recipe)))
+                contents.append(digests.of_source(recipe.stamps(item.path)))
             except OSError as error:
                 item = item._replace(error=describe(error))
         checked.append(item)

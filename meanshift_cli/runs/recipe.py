@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from meanshift_cli.runs.digests import Stamp
+
 
 def _no_sidecars(_: str) -> Sequence[str]:
     return ()
@@ -30,6 +32,8 @@ class Recipe:
         Lists the files that are read together with an input.
     page : int, optional
         The one page of each input that is done.
+    reads_one_page : bool
+        Whether it reads only that page, or only the first.
     derived_key : str, optional
         For a collection: the key of the results that are made from its files, such as word maps
         from a vocabulary. They are removed when they come to disagree with it.
@@ -42,4 +46,9 @@ class Recipe:
     also_reads: Sequence[str] = ()
     sidecars: Callable[[str], Sequence[str]] = _no_sidecars
     page: int | None = None
+    reads_one_page: bool = False
     derived_key: str | None = None
+
+    def stamps(self, path: str) -> list[Stamp]:
+        """Look at a source and its sidecars."""
+        return [Stamp.of(name) for name in (path, *self.sidecars(path))]

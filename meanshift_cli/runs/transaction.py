@@ -10,7 +10,7 @@ A transaction keeps these promises for every command:
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from meanshift_cli import __version__
@@ -67,25 +67,33 @@ class Transaction:
     ----------
     setup : Setup
     claim : Claim
-    content : str
-        The digest of the source.
+    read_content : callable
+        Digests the source. It is called as late as possible, so that a job can refuse a huge file
+        without its having been read.
     digests : SourceDigests
-        What gave that digest.
+        What it does that with.
     listing : str
         For a collection, a digest of the names and paths of its inputs, which its files hold.
     """
 
     setup: Setup
     claim: Claim
-    content: str
+    read_content: Callable[[], str]
     digests: SourceDigests
     listing: str = ""
+    _content: str = ""
     _staged: dict[str, _Staged] = field(default_factory=dict)
 
     @property
     def stem(self) -> str:
         """How the names of this result's files start."""
         return self.claim.stem
+
+    @property
+    def content(self) -> str:
+        """The digest of the source."""
+        self._content = self._content or self.read_content()
+        return self._content
 
     @property
     def basis(self) -> Basis:

@@ -13,6 +13,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from support import halves, meanshift, photo, save
 
+from meanshift_cli.jobs import segment as segment_job
 from meanshift_cli.jobs import words as words_job
 from meanshift_cli.jobs.bag import load_bags
 from meanshift_cli.jobs.words import load_vocabulary
@@ -289,8 +290,28 @@ def test_an_unchanged_source_is_not_read_again(line, monkeypatch):
 
 def test_a_file_that_was_just_written_is_not_trusted_to_stay():
     source = digests.SourceDigests({})
-    source.of_files([save("new.png", photo())])
+    source.of_source([digests.Stamp.of(save("new.png", photo()))])
     assert source.learned == {}
+
+
+@pytest.mark.parametrize(("line", "status"), [("segment s.tif --page 2", 0), ("segment t.csv", 1)])
+def test_a_huge_file_is_not_read_whole_for_one_page_or_a_refusal(line, status, monkeypatch):
+    monkeypatch.setattr(digests, "HUGE_BYTES", 100)
+    monkeypatch.delattr(digests, "digest_of_file")
+    assert "digest_of_file" not in run(line, status).err
+
+
+def test_a_source_that_changes_during_its_run_is_done_again(monkeypatch):
+    write_outputs = segment_job.write_outputs
+
+    def change_and_write(*arguments):
+        save("a.png", photo("rocket.jpg"))
+        write_outputs(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(segment_job, "write_outputs", change_and_write)
+        run("segment a.png")
+    assert run("segment a.png").statuses == ["ok"]
 
 
 def test_moved_sources_keep_their_results():
