@@ -1,44 +1,111 @@
-"""What the format readers share: size limits, orientation, profiles and transparency."""
+"""What the format readers share: their interface, size limits, orientation, profiles and alpha."""
 
+import contextlib
 import functools
 import io
 import logging
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.imaging.raster import ArrayRaster, Pixels
+from meanshift_cli.imaging.raster import ArrayRaster, Pixels, Raster
 from meanshift_cli.jit.arrays import Array
 
-TRANSFORMATION, NODATA = 34264, 42113  # The TIFF tags for an affine map and for no-data.
+TRUNCATED = "the file is truncated"
+NODATA_TAG = 42113  # The TIFF tag in which GDAL writes the no-data value, as text.
+
+# EXIF and TIFF share this tag. Its values, 1 to 8, name the steps that turn an image upright.
+ORIENTATION_TAG = 274
+UPRIGHT = 1
+TRANSPOSED = (5, 6, 7, 8)
+FLIPPED_LEFT_RIGHT = (2, 3, 6, 7)
+FLIPPED_TOP_BOTTOM = (3, 4, 7, 8)
+
+CHANNELS_WITH_ALPHA = (2, 4)  # Gray and alpha, or RGB and alpha.
 
 # These log oddities that they have already worked around.
-for _library in ("tifffile", "imagecodecs"):
-    logging.getLogger(_library).addHandler(logging.NullHandler())
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
+
+class ReadRequest(NamedTuple):
+    """What the function that opens a format is given.
+
+    Attributes
+    ----------
+    path : str
+    resources : ExitStack
+        Holds what must stay open for as long as the pages are read.
+    pixels : int, optional
+        If given, only the first page is needed, and only about this many pixels of it. A format
+        may use that to save work, or ignore it.
+    """
+
+    path: str
+    resources: contextlib.ExitStack
+    pixels: int | None = None
+
+
+class DecodedImage(NamedTuple):
+    """What the function that opens a format returns.
+
+    Attributes
+    ----------
+    pages : sequence of Raster
+        At least one, each as a viewer would show it.
+    reduced_from : (height, width), optional
+        The full size of the first page, if it was decoded at a smaller one.
+    """
+
+    pages: Sequence[Raster]
+    reduced_from: tuple[int, int] | None = None
 
 
 def check_size(shape: tuple[int, ...], limit: int, what: str = "") -> None:
-    """Refuse an image of (height, width), or a stack of (height, width, pages), past `limit`."""
+    """Refuse an image of (height, width), or a stack of (height, width, pages), past `limit`.
+
+    `what` ends the message, and says when this limit applies.
+    """
     if math.prod(shape) > limit:
-        size = " x ".join(f"{side:,}" for side in (shape[1], shape[0], *shape[2:]))
-        raise MeanshiftError(
-            f"{size} pixels are over the limit of {limit // 10**6:,} megapixels{what}"
-        )
+        height, width, *pages = shape
+        size = " x ".join(f"{side:,}" for side in (width, height, *pages))
+        megapixels = limit // 10**6
+        raise MeanshiftError(f"{size} pixels are over the limit of {megapixels:,} megapixels{what}")
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
     """Apply an EXIF or TIFF orientation, 1 to 8."""
+    values = _turn(pixels.values, orientation)
+    valid = None if pixels.valid is None else _turn(pixels.valid, orientation)
+    return Pixels(values, valid)
 
-    def turn(array: Array) -> Array:
-        if orientation in (5, 6, 7, 8):
-            array = array.swapaxes(0, 1)
-        if orientation in (2, 3, 6, 7):
-            array = array[:, ::-1]
-        return np.ascontiguousarray(array[::-1] if orientation in (3, 4, 7, 8) else array)
 
-    return Pixels(turn(pixels.values), None if pixels.valid is None else turn(pixels.valid))
+def _turn(array: Array, orientation: int) -> Array:
+    if orientation in TRANSPOSED:
+        array = array.swapaxes(0, 1)
+    if orientation in FLIPPED_LEFT_RIGHT:
+        array = array[:, ::-1]
+    if orientation in FLIPPED_TOP_BOTTOM:
+        array = array[::-1]
+    return np.ascontiguousarray(array)
+
+
+def from_channels(channels: Array, orientation: int = UPRIGHT) -> ArrayRaster:
+    """Wrap gray or RGB channels, either of them perhaps followed by alpha.
+
+    `channels` is (row, column) or (row, column, channel). Zero alpha becomes no-data.
+    """
+    values = np.atleast_3d(channels)
+    valid = None
+    if values.shape[2] in CHANNELS_WITH_ALPHA:
+        visible = values[..., -1] > 0
+        valid = None if visible.all() else visible
+        values = values[..., :-1]
+    values, valid = upright(Pixels(values, valid), orientation)
+    return ArrayRaster(values, valid, color=True)
 
 
 @functools.lru_cache(maxsize=8)
@@ -50,16 +117,7 @@ def srgb_transform(profile: bytes, mode: str) -> Any:
         source = ImageCms.getOpenProfile(io.BytesIO(profile))
         if "srgb" in ImageCms.getProfileDescription(source).lower():
             return None
-        target = "RGBA" if mode == "RGBA" else "RGB"
-        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, target)
+        target_mode = "RGBA" if mode == "RGBA" else "RGB"
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, target_mode)
     except ImageCms.PyCMSError:  # Viewers ignore a broken profile too.
         return None
-
-
-def from_channels(channels: Array, orientation: int = 1) -> ArrayRaster:
-    """Wrap gray or RGB channels, either of them perhaps followed by alpha."""
-    pixels = Pixels(np.atleast_3d(channels))
-    if pixels.values.shape[2] in (2, 4):
-        opaque = channels[..., -1] > 0
-        pixels = Pixels(channels[..., :-1], None if opaque.all() else opaque)
-    return ArrayRaster(*upright(pixels, orientation), color=True)
