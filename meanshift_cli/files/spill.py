@@ -15,9 +15,14 @@ class Spill:
     folder: str
 
     def __getitem__(self, name: str) -> Array:
-        return np.asarray(np.load(f"{self.folder}/{name}.npy", mmap_mode="r"))
+        """Map an array into memory, read-only."""
+        return np.asarray(np.load(self._path(name), mmap_mode="r"))
 
     def __setitem__(self, name: str, array: Array) -> None:
-        staged = f"{self.folder}/{os.urandom(8).hex()}.npy"  # A retried task may write it twice.
-        np.save(staged, array)
-        os.replace(staged, f"{self.folder}/{name}.npy")
+        # A retried task may write one name twice at once, so each writes a file of its own first.
+        temporary = self._path(os.urandom(8).hex())
+        np.save(temporary, array)
+        os.replace(temporary, self._path(name))
+
+    def _path(self, name: str) -> str:
+        return f"{self.folder}/{name}.npy"
