@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps, PngImagePlugin
 from support import halves, meanshift, photo, save
 
+from meanshift_cli.files.images import reader
 from meanshift_cli.files.images.reader import open_pages, open_picture
 from meanshift_cli.imaging.raster import Box
 
@@ -38,6 +39,32 @@ def tiff(array, name="a.tif", **options):
 def raw(name, data):
     Path(name).write_bytes(data)
     return name
+
+
+@pytest.mark.parametrize("image_format", reader.FORMATS, ids=lambda row: row.opener)
+def test_every_format_names_a_function_that_exists(image_format):
+    assert callable(reader._import_opener(image_format))
+
+
+@pytest.mark.parametrize(
+    "suffix", ["jpg", "png", "tif", "webp", "gif", "bmp", "ppm", "avif", "jp2"]
+)
+def test_a_misnamed_file_is_read_by_its_content(suffix):
+    path = Path(save(f"a.{suffix}", RGB))
+    assert path.suffix in reader.IMAGE_SUFFIXES
+    assert_array_equal(values(raw("b.npy", path.read_bytes())), values(path))
+
+
+def test_only_8_bit_pages_of_formats_for_viewing_are_lossy():
+    deep = imagecodecs.avif_encode(RGB.astype(np.uint16) * 4, bitspersample=10)
+    for path, lossy in [
+        (save("a.jpg", RGB), True),
+        (save("b.avif", RGB), True),
+        (raw("c.avif", deep), False),
+        (save("d.png", RGB), False),
+    ]:
+        with open_pages(path) as (page,):
+            assert page.lossy == lossy
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
@@ -227,9 +254,29 @@ def test_a_deep_animation_keeps_every_bit():
     assert_array_equal([page.values for page in found], frames)
 
 
-def test_a_color_pfm_is_stored_bottom_up():
-    light = (RGB / 255).astype("<f4")
-    assert_array_equal(values(raw("a.pfm", b"PF\n50 36\n-1.0\n" + light[::-1].tobytes())), light)
+@pytest.mark.parametrize(("scale", "dtype"), [(b"-1.0", "<f4"), (b"1.0", ">f4")])
+def test_a_color_pfm_is_stored_bottom_up_in_the_byte_order_of_its_scale(scale, dtype):
+    light = (RGB / 255).astype(dtype)
+    header = b"PF\n50 36\n" + scale + b"\n"
+    assert_array_equal(values(raw("a.pfm", header + light[::-1].tobytes())), light)
+
+
+def test_premultiplied_alpha_is_divided_out():
+    stored = np.full((4, 4, 4), [10, 20, 51, 51], np.uint8)
+    path = tiff(stored, photometric="rgb", extrasamples=["assocalpha"])
+    assert values(path)[0, 0].tolist() == [50, 100, 255]
+
+
+def test_black_ink_darkens_every_band():
+    inks = np.full((4, 4, 4), [0, 155, 255, 51], np.uint8)
+    assert values(tiff(inks, photometric="separated"))[0, 0].tolist() == [204, 80, 0]
+
+
+def test_a_tie_point_may_be_any_pixel():
+    scale = (33550, "d", 3, (2, 3, 0))
+    tie_point = (33922, "d", 6, (10, 20, 0, 500, 900, 0))
+    with open_pages(tiff(GRAY, extratags=[scale, tie_point])) as (page,):
+        assert page.position.affine == (2, 0, 480, 0, -3, 960)
 
 
 def test_jpeg_2000_components_are_bands_unless_defined_as_alpha():

@@ -111,6 +111,17 @@ def test_a_first_column_that_counts_the_rows_names_them(tmp_path):
     assert (table.columns, table.name_column) == (("x", "y"), "n")
 
 
+def test_a_column_of_fractions_is_data_whatever_its_heading(tmp_path):
+    assert read(tmp_path, "index,y\n0.5,2\n0.7,4\n").columns == ("index", "y")
+
+
+@pytest.mark.parametrize(("width", "n_rows"), [(5, 13), (6, 12)])
+def test_a_row_that_counts_from_0_heads_integers_only_if_it_is_long(tmp_path, width, n_rows):
+    counting = ",".join(map(str, range(width))) + "\n"
+    sevens = ",".join("7" * width) + "\n"
+    assert len(read(tmp_path, counting + sevens * 12).values) == n_rows
+
+
 def test_a_file_name_is_not_a_pattern(tmp_path):
     read(tmp_path, "x\n1\n", name="r1.csv")
     assert read(tmp_path, "x\n2\n", name="[r]*.csv").values.tolist() == [[2]]
