@@ -1,9 +1,26 @@
 """Sixteen numbers at once: the vector operations that kernels may use.
 
 LLVM does not vectorize short, masked loops by itself. Each function here says in numpy what it
-means, and `lanes_llvm` gives it the vector instructions that compiled kernels run. Lanes also take
-`+ - * / & | << >> < <= > >= == !=`, with a scalar on either side cast to the lanes' type.
-Indices are flat, into C-contiguous arrays.
+means, and `lanes_llvm` gives it the vector instructions that compiled kernels run.
+
+Indices are flat, into C-contiguous arrays, and are not checked. A vector always has all its lanes,
+so an array whose length is not a multiple of WIDTH needs spare values at its end.
+
+Lanes also take `+ - * / & | << >> < <= > >= == !=`. A comparison gives a mask. Once compiled, the
+operators differ from numpy's in these ways:
+
+- A scalar on either side is cast to the lanes' type. Two vectors must have the same type.
+- `/` is only for floats. Comparisons and `>>` take all integers as signed.
+- Every comparison with NaN is false, even `!=`.
+
+Examples
+--------
+>>> values = load(np.arange(40), 20)
+>>> is_large = values > 32
+>>> int(total(where(is_large, values, 0)))
+102
+>>> lowest_bit(bits(is_large))
+13
 """
 
 from typing import Any
@@ -13,12 +30,15 @@ import numpy as np
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 
-WIDTH = 16
-Lanes = Any
+WIDTH = 16  # The number of lanes in a vector.
+INT16_MIN = -(2**15)
+INT16_MAX = 2**15 - 1
+
+Lanes = Any  # A numpy array of WIDTH values in Python, and one LLVM vector once compiled.
 
 
 def load(array: Array, start: int) -> Lanes:
-    """Return the values from `start` on."""
+    """Return WIDTH values from `start` on."""
     return array.reshape(-1)[start : start + WIDTH].copy()
 
 
@@ -44,7 +64,11 @@ def add_at(array: Array, index: Any, value: Any) -> None:
 
 
 def local(vectors: int, dtype: Any) -> Array:
-    """Return unset stack space, before any loop. A small, constant amount stays in registers."""
+    """Return a flat scratch array for so many vectors. Once compiled, its values start unset.
+
+    It lies on the stack until the kernel returns, so call this before any loop. A small, constant
+    amount stays in registers.
+    """
     return np.zeros(vectors * WIDTH, dtype)
 
 
@@ -59,7 +83,7 @@ def ramp(dtype: Any) -> Lanes:
 
 
 def convert(values: Lanes, dtype: Any) -> Lanes:
-    """Cast each lane."""
+    """Cast each lane. Floats are cut toward zero, and must fit a signed integer of that size."""
     return values.astype(dtype)
 
 
@@ -70,7 +94,7 @@ def reinterpret(values: Lanes, dtype: Any) -> Lanes:
 
 def narrow(values: Lanes) -> Lanes:
     """Cast integers to int16, saturating."""
-    return values.clip(-32768, 32767).astype(np.int16)
+    return values.clip(INT16_MIN, INT16_MAX).astype(np.int16)
 
 
 def add_saturating(a: Lanes, b: Lanes) -> Lanes:
@@ -80,7 +104,8 @@ def add_saturating(a: Lanes, b: Lanes) -> Lanes:
 
 def capped_size(values: Lanes, cap: Lanes) -> Lanes:
     """Return min(|values|, cap) for integers, right even for the most negative one."""
-    return np.minimum(np.abs(values.astype(np.int64)), cap).astype(values.dtype)
+    sizes = np.abs(values.astype(np.int64))
+    return np.minimum(sizes, cap).astype(values.dtype)
 
 
 def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
@@ -100,12 +125,14 @@ def where(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
 
 def bits(mask: Lanes) -> int:
     """Return a mask as an integer, with lane 0 in the lowest bit."""
-    return int(mask @ (1 << np.arange(WIDTH)))
+    place_values = 1 << np.arange(WIDTH)
+    return int(mask @ place_values)
 
 
 def lowest_bit(number: int) -> int:
     """Return the position of the lowest set bit of a positive number."""
-    return (number & -number).bit_length() - 1
+    that_bit_alone = number & -number
+    return that_bit_alone.bit_length() - 1
 
 
 def total(values: Lanes) -> Any:

@@ -1,265 +1,332 @@
-"""The LLVM instructions behind `lanes`. LLVM lowers them to whatever vectors the CPU has."""
+"""The LLVM instructions behind `lanes`. LLVM lowers them to whatever vectors the CPU has.
 
+Importing this module teaches them to numba. Read `lanes_numba` first, for what typing rules and
+emitters are. The instructions are listed in the LLVM Language Reference.
+
+To add an operation, define it in numpy in `lanes`, write its emitter here under `@implements`, and
+add a test to `tests/jit` that compares the two.
+"""
+
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
 from meanshift_cli.jit import lanes
-from meanshift_cli.jit.lanes import WIDTH
-
-I1, I32, I64 = map(ir.IntType, (1, 32, 64))
-
-
-class Vector(types.Type):
-    """The numba type of sixteen numbers, or of a mask."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(Vector)
-class VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Vector) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, WIDTH))
-
-
-class Emitter:
-    """One call being lowered: the builder, the arguments' types and the result's."""
-
-    def __init__(self, context: Any, builder: Any, call: Any) -> None:
-        self.context, self.builder = context, builder
-        self.kinds, self.returns = call.args, call.return_type
-
-    def address(self, array: Any, index: Any, vector: bool = True) -> Any:
-        data = self.context.make_array(self.kinds[0])(self.context, self.builder, array).data
-        index = self.context.cast(self.builder, index, self.kinds[1], types.int64)
-        pointer = self.builder.gep(data, [index], inbounds=True)
-        kind = ir.VectorType(self.context.get_data_type(self.kinds[0].dtype), WIDTH)
-        return self.builder.bitcast(pointer, kind.as_pointer()) if vector else pointer
-
-    def spread(self, value: Any, kind: Any, target: Vector) -> Any:
-        if isinstance(kind, Vector):
-            return value
-        value = self.context.cast(self.builder, value, kind, target.dtype)
-        first = self.builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, I32(0))
-        return self.shuffle(first, first, [0] * WIDTH)
-
-    def shuffle(self, a: Any, b: Any, order: list[int]) -> Any:
-        return self.builder.shuffle_vector(a, b, ir.VectorType(I32, WIDTH)(order))
-
-    def llvm(self, name: str, *args: Any) -> Any:
-        """Call the intrinsic `name`, whose result has the type of its first argument."""
-        kind = args[0].type
-        vector = isinstance(kind, ir.VectorType)
-        suffix = f"v{WIDTH}{kind.element.intrinsic_name}" if vector else kind.intrinsic_name
-        shape = ir.FunctionType(kind, [arg.type for arg in args])
-        name = f"llvm.{name}.{suffix}"
-        return self.builder.call(
-            cgutils.get_or_insert_function(self.builder.module, shape, name), args
-        )
-
-    def add(self, a: Any, b: Any) -> Any:
-        whole = isinstance(a.type.element, ir.IntType)
-        return self.builder.add(a, b) if whole else self.builder.fadd(a, b)
-
-
-def define(function: Any, returns: Callable[..., Any], *patterns: tuple[Any, ...]) -> Any:
-    """Register an emitter for `function`. `returns` maps argument types to the result's type."""
-
-    class Typing(AbstractTemplate):
-        prefer_literal = True
-
-        def generic(self, args: Any, keywords: Any) -> Any:
-            result = returns(*args)
-            return result and signature(result, *args)
-
-    def register(emit: Callable[..., Any]) -> None:
-        def lower(context: Any, builder: Any, call: Any, args: Any) -> Any:
-            return emit(Emitter(context, builder, call), *args)
-
-        infer_global(function)(Typing)
-        for pattern in patterns or [(types.VarArg(types.Any),)]:
-            lower_builtin(function, *pattern)(lower)
-
-    return register
-
-
-def first_vector(*kinds: Any) -> Any:
-    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
-
-
-def of_array(array: Any, _: Any) -> Any:
-    return Vector(array.dtype) if array.layout == "C" else None
-
-
-@define(lanes.load, of_array)
-def _load(e: Emitter, array: Any, start: Any) -> Any:
-    return e.builder.load(e.address(array, start), align=1)
-
-
-@define(
-    lanes.store, lambda array, at, values: types.none if of_array(array, at) == values else None
+from meanshift_cli.jit.lanes import INT16_MAX, INT16_MIN, WIDTH
+from meanshift_cli.jit.lanes_numba import (
+    BIT,
+    INT32,
+    INT64,
+    CallSite,
+    NumbaType,
+    Value,
+    Vector,
+    implements,
 )
-def _store(e: Emitter, array: Any, start: Any, values: Any) -> Any:
-    e.builder.store(values, e.address(array, start), align=1)
-    return e.context.get_dummy_value()
+
+UNALIGNED = 1  # Bytes. A vector may start at any value of an array.
+STACK_ALIGNMENT = 64  # Bytes: a cache line, and a vector of 32-bit lanes.
+SHUFFLE_LANES = 8  # x86 interleaves within 128 bits at a time, which is this many int16.
 
 
-@define(lanes.peek, lambda array, at: of_array(array, at) and array.dtype)
-def _peek(e: Emitter, array: Any, index: Any) -> Any:
-    return e.context.unpack_value(e.builder, e.returns, e.address(array, index, vector=False))
+# Typing rules, from the types of a call's arguments to that of its result.
 
 
-@define(lanes.poke, lambda array, at, _: of_array(array, at) and types.none)
-def _poke(e: Emitter, array: Any, index: Any, value: Any) -> Any:
-    kind = e.kinds[0].dtype
-    value = e.context.cast(e.builder, value, e.kinds[2], kind)
-    e.context.pack_value(e.builder, kind, value, e.address(array, index, vector=False))
-    return e.context.get_dummy_value()
+def _first_vector(*argument_types: NumbaType) -> Vector | None:
+    return next((each for each in argument_types if isinstance(each, Vector)), None)
 
 
-@define(lanes.local, lambda _, kind: types.Array(kind.dtype, 1, "C"))
-def _local(e: Emitter, vectors: Any, _: Any) -> Any:
-    element = e.context.get_data_type(e.returns.dtype)
-    count = e.builder.mul(e.context.cast(e.builder, vectors, e.kinds[0], types.int64), I64(WIDTH))
-    data = e.builder.alloca(element, count)
-    data.align = 64
-    array = e.context.make_array(e.returns)(e.context, e.builder)
-    size = I64(e.context.get_abi_sizeof(element))
-    populate_array(array, data, [count], [size], size, meminfo=None)
-    return array._getvalue()
+def _vector_of_dtype(*argument_types: NumbaType) -> Vector:
+    """The last argument names the type of the lanes, as `np.int16` or `array.dtype` do."""
+    return Vector(argument_types[-1].dtype)
 
 
-@define(lanes.splat, lambda _, kind: Vector(kind.dtype))
-def _splat(e: Emitter, value: Any, _: Any) -> Any:
-    return e.spread(value, e.kinds[0], e.returns)
+def _vector_of_array(array: NumbaType, start: NumbaType) -> Vector | None:
+    return Vector(array.dtype) if array.layout == "C" else None  # Flat indices need that layout.
 
 
-@define(lanes.ramp, lambda kind: Vector(kind.dtype))
-def _ramp(e: Emitter, _: Any) -> Any:
-    return e.context.get_value_type(e.returns)(list(range(WIDTH)))
+def _store_type(array: NumbaType, start: NumbaType, values: NumbaType) -> NumbaType | None:
+    return types.none if values == _vector_of_array(array, start) else None
 
 
-@define(lanes.convert, lambda _, kind: Vector(kind.dtype))
-def _convert(e: Emitter, values: Any, _: Any) -> Any:
-    old, new = e.kinds[0].dtype, e.returns.dtype
-    was_float, is_float = isinstance(old, types.Float), isinstance(new, types.Float)
-    signed = getattr(old, "signed", False)
-    if was_float != is_float:
-        name = "fptosi" if was_float else "sitofp" if signed else "uitofp"
-    elif new.bitwidth > getattr(old, "bitwidth", 1):
-        name = "fpext" if is_float else "sext" if signed else "zext"
-    else:
-        name = "fptrunc" if is_float else "trunc"
-    return getattr(e.builder, name)(values, e.context.get_value_type(e.returns))
+def _peek_type(array: NumbaType, index: NumbaType) -> NumbaType | None:
+    return array.dtype if array.layout == "C" else None
 
 
-@define(lanes.reinterpret, lambda _, kind: Vector(kind.dtype))
-def _reinterpret(e: Emitter, values: Any, _: Any) -> Any:
-    return e.builder.bitcast(values, e.context.get_value_type(e.returns))
+def _poke_type(array: NumbaType, index: NumbaType, value: NumbaType) -> NumbaType | None:
+    return types.none if array.layout == "C" else None
 
 
-@define(lanes.narrow, lambda _: Vector(types.int16))
-def _narrow(e: Emitter, values: Any) -> Any:
-    values = e.llvm("smin", values, values.type([32767] * WIDTH))
-    values = e.llvm("smax", values, values.type([-32768] * WIDTH))
-    return e.builder.trunc(values, e.context.get_value_type(e.returns))
+def _arithmetic_type(a: NumbaType, b: NumbaType) -> Vector | None:
+    """A number takes the type of the vector beside it, but two vectors must agree."""
+    if isinstance(a, Vector) and isinstance(b, Vector) and a != b:
+        return None
+    return _first_vector(a, b)
 
 
-@define(lanes.capped_size, first_vector)
-def _capped_size(e: Emitter, values: Any, cap: Any) -> Any:
-    return e.llvm("umin", e.llvm("abs", values, I1(0)), e.spread(cap, e.kinds[1], e.returns))
+def _comparison_type(a: NumbaType, b: NumbaType) -> Vector | None:
+    return None if _arithmetic_type(a, b) is None else Vector(types.boolean)
 
 
-define(lanes.add_saturating, first_vector)(lambda e, *args: e.llvm("sadd.sat", *args))
-define(lanes.multiply_add, first_vector)(lambda e, *args: e.llvm("fmuladd", *args))
-define(lanes.rint, first_vector)(lambda e, values: e.llvm("rint", values))
-define(lanes.lowest_bit, lambda _: types.int64)(lambda e, number: e.llvm("cttz", number, I1(1)))
+# Memory.
 
 
-@define(lanes.where, lambda _, a, b: first_vector(a, b))
-def _where(e: Emitter, mask: Any, a: Any, b: Any) -> Any:
-    a, b = e.spread(a, e.kinds[1], e.returns), e.spread(b, e.kinds[2], e.returns)
-    return e.builder.select(mask, a, b)
+@implements(lanes.load, returns=_vector_of_array)
+def _load(call: CallSite, array: Value, start: Value) -> Value:
+    return call.builder.load(call.vector_pointer(array, start), align=UNALIGNED)
 
 
-@define(lanes.bits, lambda _: types.int64)
-def _bits(e: Emitter, mask: Any) -> Any:
-    return e.builder.zext(e.builder.bitcast(mask, ir.IntType(WIDTH)), I64)
+@implements(lanes.store, returns=_store_type)
+def _store(call: CallSite, array: Value, start: Value, values: Value) -> Value:
+    call.builder.store(values, call.vector_pointer(array, start), align=UNALIGNED)
+    return call.context.get_dummy_value()  # Stands for None.
 
 
-@define(lanes.total, lambda values: values.dtype)
-def _total(e: Emitter, values: Any) -> Any:
-    for step in (8, 4, 2, 1):
-        values = e.add(values, e.shuffle(values, values, [lane ^ step for lane in range(WIDTH)]))
-    return e.builder.extract_element(values, I32(0))
+@implements(lanes.peek, returns=_peek_type)
+def _peek(call: CallSite, array: Value, index: Value) -> Value:
+    pointer = call.item_pointer(array, index)
+    # Not a plain load, because a boolean is a byte in memory but a bit as a value.
+    return call.context.unpack_value(call.builder, call.result_type, pointer)
 
 
-@define(lanes.totals, of_array)
-def _totals(e: Emitter, array: Any, start: Any) -> Any:
-    first = e.address(array, start)
-    rows = [e.builder.load(e.builder.gep(first, [I64(row)]), align=1) for row in range(WIDTH)]
-    # Each level folds two vectors into one, by interleaving ever wider groups of lanes. For
-    # int16 those shuffles are single instructions.
+@implements(lanes.poke, returns=_poke_type)
+def _poke(call: CallSite, array: Value, index: Value, value: Value) -> Value:
+    array_type, _, value_type = call.argument_types
+    item = call.cast(value, value_type, array_type.dtype)
+    call.context.pack_value(call.builder, array_type.dtype, item, call.item_pointer(array, index))
+    return call.context.get_dummy_value()
+
+
+@implements(lanes.local, returns=lambda vectors, dtype: types.Array(dtype.dtype, 1, "C"))
+def _local(call: CallSite, vectors: Value, dtype: Value) -> Value:
+    item_type = call.context.get_data_type(call.result_type.dtype)
+    item_size = INT64(call.context.get_abi_sizeof(item_type))
+    vectors = call.cast(vectors, call.argument_types[0], types.int64)
+    length = call.builder.mul(vectors, INT64(WIDTH))
+    data = call.builder.alloca(item_type, length)  # On the stack, until the kernel returns.
+    data.align = STACK_ALIGNMENT
+
+    # Wrap it in the record of an array. Without `meminfo`, nothing will try to free it.
+    record = call.context.make_array(call.result_type)(call.context, call.builder)
+    populate_array(
+        record, data, shape=[length], strides=[item_size], itemsize=item_size, meminfo=None
+    )
+    return record._getvalue()
+
+
+# Making and converting vectors.
+
+
+@implements(lanes.splat, returns=_vector_of_dtype)
+def _splat(call: CallSite, value: Value, dtype: Value) -> Value:
+    return call.broadcast(value, call.argument_types[0], call.result_type)
+
+
+@implements(lanes.ramp, returns=_vector_of_dtype)
+def _ramp(call: CallSite, dtype: Value) -> Value:
+    return ir.Constant(call.llvm_result_type, list(range(WIDTH)))
+
+
+@implements(lanes.convert, returns=_vector_of_dtype)
+def _convert(call: CallSite, values: Value, dtype: Value) -> Value:
+    cast = _cast_instruction(call.builder, call.argument_types[0].dtype, call.result_type.dtype)
+    return cast(values, call.llvm_result_type)
+
+
+def _cast_instruction(builder: Any, old: NumbaType, new: NumbaType) -> Callable[..., Value]:
+    """Choose among LLVM's casts. In their names, fp is a float, and si and ui are integers."""
+    from_float = isinstance(old, types.Float)
+    to_float = isinstance(new, types.Float)
+    from_signed = isinstance(old, types.Integer) and old.signed
+    old_bits = 1 if old == types.boolean else old.bitwidth
+    widens = new.bitwidth > old_bits
+    if from_float and to_float:
+        return builder.fpext if widens else builder.fptrunc
+    if from_float:
+        return builder.fptosi
+    if to_float:
+        return builder.sitofp if from_signed else builder.uitofp
+    if widens:
+        return builder.sext if from_signed else builder.zext  # With the sign bit, or with zeros.
+    return builder.trunc
+
+
+@implements(lanes.reinterpret, returns=_vector_of_dtype)
+def _reinterpret(call: CallSite, values: Value, dtype: Value) -> Value:
+    return call.builder.bitcast(values, call.llvm_result_type)
+
+
+@implements(lanes.narrow, returns=lambda values: Vector(types.int16))
+def _narrow(call: CallSite, values: Value) -> Value:
+    values = call.intrinsic("smin", values, ir.Constant(values.type, [INT16_MAX] * WIDTH))
+    values = call.intrinsic("smax", values, ir.Constant(values.type, [INT16_MIN] * WIDTH))
+    return call.builder.trunc(values, call.llvm_result_type)
+
+
+# Arithmetic, lane by lane.
+
+
+@implements(lanes.capped_size, returns=_first_vector)
+def _capped_size(call: CallSite, values: Value, cap: Value) -> Value:
+    # The 0 lets the most negative number through unchanged. Read without a sign, that is its size.
+    sizes = call.intrinsic("abs", values, BIT(0))
+    caps = call.broadcast(cap, call.argument_types[1], call.result_type)
+    return call.intrinsic("umin", sizes, caps)
+
+
+@implements(lanes.add_saturating, returns=_first_vector)
+def _add_saturating(call: CallSite, a: Value, b: Value) -> Value:
+    return call.intrinsic("sadd.sat", a, b)
+
+
+@implements(lanes.multiply_add, returns=_first_vector)
+def _multiply_add(call: CallSite, a: Value, b: Value, c: Value) -> Value:
+    return call.intrinsic("fmuladd", a, b, c)
+
+
+@implements(lanes.rint, returns=_first_vector)
+def _rint(call: CallSite, values: Value) -> Value:
+    return call.intrinsic("rint", values)
+
+
+# Masks.
+
+
+@implements(lanes.where, returns=lambda mask, a, b: _first_vector(a, b))
+def _where(call: CallSite, mask: Value, a: Value, b: Value) -> Value:
+    _, a_type, b_type = call.argument_types
+    a = call.broadcast(a, a_type, call.result_type)
+    b = call.broadcast(b, b_type, call.result_type)
+    return call.builder.select(mask, a, b)
+
+
+@implements(lanes.bits, returns=lambda mask: types.int64)
+def _bits(call: CallSite, mask: Value) -> Value:
+    packed = call.builder.bitcast(mask, ir.IntType(WIDTH))  # Each lane of a mask is one bit.
+    return call.builder.zext(packed, INT64)
+
+
+@implements(lanes.lowest_bit, returns=lambda number: types.int64)
+def _lowest_bit(call: CallSite, number: Value) -> Value:
+    return call.intrinsic("cttz", number, BIT(1))  # Counts trailing zeros. The 1 rules out zero.
+
+
+# Sums across lanes.
+
+
+@implements(lanes.total, returns=lambda values: values.dtype)
+def _total(call: CallSite, values: Value) -> Value:
+    # Each round adds to every lane its partner at a distance, and so doubles what it has summed.
+    for distance in (8, 4, 2, 1):
+        partners = [lane ^ distance for lane in range(WIDTH)]
+        values = call.add(values, call.shuffle(values, values, partners))
+    return call.builder.extract_element(values, INT32(0))
+
+
+@implements(lanes.totals, returns=_vector_of_array)
+def _totals(call: CallSite, array: Value, start: Value) -> Value:
+    first = call.vector_pointer(array, start)
+    vectors = []
+    for row in range(WIDTH):
+        pointer = call.builder.gep(first, [INT64(row)])
+        vectors.append(call.builder.load(pointer, align=UNALIGNED))
+
+    # Before a round, each vector stands for `group` rows, and lane i holds a part of the sum of
+    # the (i % group)th. The round folds two such vectors into one that stands for all their rows.
     for group in (1, 2, 4, 8):
-        span = max(8, 2 * group)
-        low = [
-            lane // span * span + lane % span // (2 * group) * group + lane % group
-            + lane // group % 2 * WIDTH
-            for lane in range(WIDTH)
-        ]  # fmt: skip
-        high = [lane + span // 2 for lane in low]
-        pairs = zip(rows[::2], rows[1::2], strict=True)
-        rows = [e.add(e.shuffle(a, b, low), e.shuffle(a, b, high)) for a, b in pairs]
-    return rows[0]
+        lower, upper = _interleavings(group)
+        folded = []
+        for a, b in zip(vectors[0::2], vectors[1::2], strict=True):
+            folded.append(call.add(call.shuffle(a, b, lower), call.shuffle(a, b, upper)))
+        vectors = folded
+    return vectors[0]
 
 
-def define_operator(name: str, on_integers: str, on_floats: str = "") -> None:
-    """Give lanes the operator `name`: a comparison's symbol, or the builder's method names."""
-    compares = not on_integers[0].isalpha()
+def _interleavings(group: int) -> tuple[list[int], list[int]]:
+    """Return two shuffles that take `group` lanes from each of two vectors in turn.
 
-    def returns(a: Any, b: Any) -> Any:
-        if isinstance(a, Vector) and isinstance(b, Vector) and a != b:
-            return None
-        return first_vector(a, b) and (Vector(types.boolean) if compares else first_vector(a, b))
+    The vectors are cut into blocks. One shuffle takes the lower half of each block, and the other
+    the upper half. For int16, each is a single instruction.
 
-    def emit(e: Emitter, a: Any, b: Any) -> Any:
-        kind = first_vector(*e.kinds)
-        a, b = e.spread(a, e.kinds[0], kind), e.spread(b, e.kinds[1], kind)
-        floats = isinstance(kind.dtype, types.Float)
-        if compares:
-            return (e.builder.fcmp_ordered if floats else e.builder.icmp_signed)(on_integers, a, b)
-        return getattr(e.builder, on_floats if floats else on_integers)(a, b)
+    >>> lower, upper = _interleavings(2)
+    >>> lower
+    [0, 1, 16, 17, 2, 3, 18, 19, 8, 9, 24, 25, 10, 11, 26, 27]
+    >>> upper
+    [4, 5, 20, 21, 6, 7, 22, 23, 12, 13, 28, 29, 14, 15, 30, 31]
+    """
+    block = max(SHUFFLE_LANES, 2 * group)
+    half = block // 2
+    lower: list[int] = []
+    for block_start in range(0, WIDTH, block):
+        for start in range(block_start, block_start + half, group):
+            lower.extend(range(start, start + group))
+            lower.extend(range(WIDTH + start, WIDTH + start + group))
+    upper = [lane + half for lane in lower]
+    return lower, upper
 
-    patterns = (Vector, Vector), (Vector, types.Number), (types.Number, Vector)
-    define(getattr(operator, name), returns, *patterns)(emit)
-    if not compares:
-        define(getattr(operator, "i" + name.rstrip("_")), returns, *patterns)(emit)
+
+# Python's operators. numba compiles `a + b` as `operator.add(a, b)`, and `a += b` as `iadd`.
+
+OPERANDS = ((Vector, Vector), (Vector, types.Number), (types.Number, Vector))
+
+# An operator, its form in place, and the builder's method for integers and for floats, if any.
+ARITHMETIC = (
+    (operator.add, operator.iadd, "add", "fadd"),
+    (operator.sub, operator.isub, "sub", "fsub"),
+    (operator.mul, operator.imul, "mul", "fmul"),
+    (operator.truediv, operator.itruediv, None, "fdiv"),
+    (operator.and_, operator.iand, "and_", None),
+    (operator.or_, operator.ior, "or_", None),
+    (operator.lshift, operator.ilshift, "shl", None),
+    (operator.rshift, operator.irshift, "ashr", None),
+)
+COMPARISONS = (
+    (operator.lt, "<"),
+    (operator.le, "<="),
+    (operator.gt, ">"),
+    (operator.ge, ">="),
+    (operator.eq, "=="),
+    (operator.ne, "!="),
+)
 
 
-for _operator in (
-    ("add", "add", "fadd"),
-    ("sub", "sub", "fsub"),
-    ("mul", "mul", "fmul"),
-    ("truediv", "undefined", "fdiv"),
-    ("and_", "and_"),
-    ("or_", "or_"),
-    ("lshift", "shl"),
-    ("rshift", "ashr"),
-    ("lt", "<"),
-    ("le", "<="),
-    ("gt", ">"),
-    ("ge", ">="),
-    ("eq", "=="),
-    ("ne", "!="),
-):
-    define_operator(*_operator)
+def _as_vectors(call: CallSite, a: Value, b: Value) -> tuple[Value, Value]:
+    """Broadcast whichever of two operands is a number."""
+    a_type, b_type = call.argument_types
+    vector = a_type if isinstance(a_type, Vector) else b_type
+    return call.broadcast(a, a_type, vector), call.broadcast(b, b_type, vector)
+
+
+def _calculate(
+    for_integers: str | None, for_floats: str | None, call: CallSite, a: Value, b: Value
+) -> Value:
+    is_float = isinstance(call.result_type.dtype, types.Float)
+    method = for_floats if is_float else for_integers
+    if method is None:
+        raise TypeError(f"{call.result_type} has no such operator")
+    a, b = _as_vectors(call, a, b)
+    return getattr(call.builder, method)(a, b)
+
+
+def _compare(symbol: str, call: CallSite, a: Value, b: Value) -> Value:
+    a, b = _as_vectors(call, a, b)
+    if isinstance(a.type.element, ir.IntType):
+        return call.builder.icmp_signed(symbol, a, b)
+    return call.builder.fcmp_ordered(symbol, a, b)  # "Ordered" is false if either is NaN.
+
+
+def _implement_operators() -> None:
+    for plain, in_place, for_integers, for_floats in ARITHMETIC:
+        emit = functools.partial(_calculate, for_integers, for_floats)
+        implements(plain, _arithmetic_type, OPERANDS)(emit)
+        implements(in_place, _arithmetic_type, OPERANDS)(emit)
+    for comparison, symbol in COMPARISONS:
+        implements(comparison, _comparison_type, OPERANDS)(functools.partial(_compare, symbol))
+
+
+_implement_operators()
