@@ -11,6 +11,12 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import SERIAL, Workers
 from meanshift_cli.params.limits import MAX_BANDS
 
+# The (height, width) of the blocks in which an image is read, with few bands and with more.
+FEW_BANDS = 16
+LARGE_BLOCK = (512, 2048)
+SMALL_BLOCK = (128, 512)
+COPY_BLOCK = (128, 8192)  # What one thread of `read_whole` copies at a time.
+
 
 class Box(NamedTuple):
     """A rectangle of pixels; `bottom` and `right` are just past it."""
@@ -22,26 +28,50 @@ class Box(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The height and width."""
         return self.bottom - self.top, self.right - self.left
 
     def grown(self, margin: int) -> "Box":
+        """Add `margin` pixels on every side."""
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
     def clipped(self, other: "Box") -> "Box":
-        top, left = max(self.top, other.top), max(self.left, other.left)
-        return Box(top, left, min(self.bottom, other.bottom), min(self.right, other.right))
+        """Return the part that lies in `other`, which must overlap this box."""
+        return Box(
+            max(self.top, other.top),
+            max(self.left, other.left),
+            min(self.bottom, other.bottom),
+            min(self.right, other.right),
+        )
 
     def within(self, other: "Box") -> tuple[slice, slice]:
         """Index this box in an array that covers `other`."""
         rows = slice(self.top - other.top, self.bottom - other.top)
-        return rows, slice(self.left - other.left, self.right - other.left)
+        columns = slice(self.left - other.left, self.right - other.left)
+        return rows, columns
 
     def tiles(self, height: int, width: int) -> list["Box"]:
-        """Cut the box up, in raster order."""
+        """Cut the box up from its own corner, in raster order. The last tiles may be smaller."""
         return [
             Box(top, left, min(top + height, self.bottom), min(left + width, self.right))
             for top in range(self.top, self.bottom, height)
             for left in range(self.left, self.right, width)
+        ]
+
+    def cells(self, height: int, width: int) -> list["Box"]:
+        """List the whole cells that the box touches, of a grid from (0, 0), in raster order.
+
+        >>> Box(5, 8, 7, 12).cells(10, 10)
+        [Box(top=0, left=0, bottom=10, right=10), Box(top=0, left=10, bottom=10, right=20)]
+        """
+        if min(self.shape) <= 0:
+            return []
+        first_top = self.top - self.top % height
+        first_left = self.left - self.left % width
+        return [
+            Box(top, left, top + height, left + width)
+            for top in range(first_top, self.bottom, height)
+            for left in range(first_left, self.right, width)
         ]
 
 
@@ -69,32 +99,49 @@ class MapPosition:
 
 
 class Raster:
-    """One 2-D image. `color` says that its three bands are sRGB."""
+    """One 2-D image. A subclass sets the attributes and defines `read`.
+
+    Attributes
+    ----------
+    shape : (height, width)
+    bands : int
+    dtype : numpy.dtype
+        The type of the values that `read` returns.
+    color : bool
+        Whether its three bands are sRGB.
+    lossy : bool
+        Whether it has 8 bits and is in a format that is compressed for viewing.
+    position : MapPosition, optional
+    nodata : float, optional
+        The value that stands for a missing pixel.
+    """
 
     shape: tuple[int, int]
     bands: int
     dtype: np.dtype[Any]
     color: bool = False
-    lossy: bool = False  # It has 8 bits and is in a format that is compressed for viewing.
+    lossy: bool = False
     position: MapPosition | None = None
-    nodata: float | None = None  # The value that the file itself declares, if any.
+    nodata: float | None = None
 
     @property
     def box(self) -> Box:
+        """The whole image."""
         return Box(0, 0, *self.shape)
 
     @property
     def size(self) -> int:
+        """The number of pixels."""
         return self.shape[0] * self.shape[1]
 
     def read(self, box: Box) -> Pixels:
+        """Return the pixels of a box within the image. They may be a view: do not write to them."""
         raise NotImplementedError
 
     @property
     def block_shape(self) -> tuple[int, int]:
         """The height and width of a piece that is cheap to hold."""
-        side = 512 if self.bands <= 16 else 128
-        return side, 4 * side
+        return LARGE_BLOCK if self.bands <= FEW_BANDS else SMALL_BLOCK
 
     def blocks(self) -> list[Box]:
         """Cut the image into pieces that are cheap to hold, by its shape alone."""
@@ -102,28 +149,42 @@ class Raster:
 
 
 class ArrayRaster(Raster):
-    """An image in memory."""
+    """An image in memory, by (row, column) or (row, column, band). Only three bands are `color`."""
 
     def __init__(self, values: Array, valid: Array | None = None, color: bool = False) -> None:
-        if values.ndim not in (2, 3) or values.dtype.kind not in "buif" or not values.size:
+        is_real = values.dtype.kind in "buif"  # Boolean, unsigned, signed or floating.
+        if values.ndim not in (2, 3) or not is_real or not values.size:
             raise MeanshiftError(
                 "an image is a non-empty array of real numbers, (rows, columns) or "
                 f"(rows, columns, bands), not {values.dtype} {values.shape}"
             )
-        self.values, self.valid = np.atleast_3d(values), valid
-        height, width, self.bands = self.values.shape
-        self.shape, self.dtype = (height, width), plain_type(values.dtype)
-        self.color = color and self.bands == 3
+        self.values = np.atleast_3d(values)
+        self.valid = valid
+        height, width, bands = self.values.shape
+        self.shape = (height, width)
+        self.bands = bands
+        self.dtype = plain_type(values.dtype)
+        self.color = color and bands == 3
 
     def read(self, box: Box) -> Pixels:
         window = box.within(self.box)
-        return Pixels(
-            plain(self.values[window]), None if self.valid is None else self.valid[window]
-        )
+        valid = None if self.valid is None else self.valid[window]
+        return Pixels(plain(self.values[window]), valid)
 
 
 class Selection(Raster):
-    """Some bands of an image, less the pixels that are masked, not finite or equal to `nodata`."""
+    """Some bands of an image, less the pixels that are masked, not finite or equal to `nodata`.
+
+    Parameters
+    ----------
+    source : Raster
+    bands : sequence of int, optional
+        Numbers from 1. Bands that are chosen this way are never taken for sRGB.
+    nodata : float, optional
+        Pixels with this value in all chosen bands are left out. The default is the source's own.
+    mask : Raster, optional
+        Of the same shape. Pixels are left out where it is zero, NaN or itself without data.
+    """
 
     def __init__(
         self,
@@ -132,45 +193,66 @@ class Selection(Raster):
         nodata: float | None = None,
         mask: Raster | None = None,
     ) -> None:
-        if bands and max(bands) > source.bands:
-            raise MeanshiftError(f"--bands asks for band {max(bands)} of {source.bands}")
-        if mask and mask.shape != source.shape:
-            sizes = ["{1} x {0}".format(*raster.shape) for raster in (mask, source)]
-            raise MeanshiftError("the mask is {} pixels, but the image is {}".format(*sizes))
-        self.source, self.mask = source, mask
-        self.nodata = source.nodata if nodata is None else nodata
-        # The source has already left out its own value, but only where all its bands have it.
-        self.blank = self.nodata if bands or nodata is not None else None
-        self.chosen = [band - 1 for band in bands] if bands else None
-        self.shape, self.dtype, self.position = source.shape, source.dtype, source.position
-        self.bands, self.color = len(bands or ()) or source.bands, source.color and not bands
+        _check_selection(source, bands, mask)
+        self.source = source
+        self.mask = mask
+        self.shape = source.shape
+        self.dtype = source.dtype
         self.lossy = source.lossy
-        if self.bands > MAX_BANDS:
-            raise MeanshiftError(f"{self.bands:,} bands are over the limit of {MAX_BANDS:,}")
+        self.position = source.position
+        self.nodata = source.nodata if nodata is None else nodata
+
+        self.bands = len(bands) if bands else source.bands
+        self.color = source.color and not bands
+        self._band_indices = [band - 1 for band in bands or ()]
+        # The source has already left out its own value, but only where all its bands have it.
+        source_suffices = nodata is None and not bands
+        self._value_to_drop = None if source_suffices else self.nodata
 
     def read(self, box: Box) -> Pixels:
         values, valid = self.source.read(box)
-        if self.chosen:
-            values = values[..., self.chosen]
-        if self.blank is not None:
-            valid = both(valid, has_data(values, self.blank))
-        if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            valid = both(valid, np.asarray(finite.all(axis=2)))
-        if self.mask:
-            marks, opaque = self.mask.read(box)
-            valid = both(both(valid, opaque), has_data(np.nan_to_num(marks), 0))
+        if self._band_indices:
+            values = values[..., self._band_indices]
+        if self._value_to_drop is not None:
+            valid = both(valid, has_data(values, self._value_to_drop))
+        if values.dtype.kind == "f":
+            valid = both(valid, _finite_pixels(values))
+        if self.mask is not None:
+            marks = self.mask.read(box)
+            valid = both(valid, marks.valid)
+            valid = both(valid, has_data(np.nan_to_num(marks.values), 0))
         return Pixels(values, valid)
 
 
+def _check_selection(source: Raster, bands: Sequence[int] | None, mask: Raster | None) -> None:
+    if bands and max(bands) > source.bands:
+        raise MeanshiftError(f"--bands asks for band {max(bands)} of {source.bands}")
+    if mask is not None and mask.shape != source.shape:
+        mask_height, mask_width = mask.shape
+        height, width = source.shape
+        raise MeanshiftError(
+            f"the mask is {mask_width} x {mask_height} pixels, but the image is {width} x {height}"
+        )
+    count = len(bands) if bands else source.bands
+    if count > MAX_BANDS:
+        raise MeanshiftError(f"{count:,} bands are over the limit of {MAX_BANDS:,}")
+
+
+def _finite_pixels(values: Array) -> Array | None:
+    """Mark the pixels whose bands are all finite. None means all of them."""
+    finite = np.isfinite(values)
+    return None if finite.all() else np.asarray(finite.all(axis=2))
+
+
 def read_whole(raster: Raster, workers: Workers = SERIAL) -> Array:
-    """Return all of a raster's values as one array."""
-    out = np.empty((*raster.shape, raster.bands), raster.dtype)
+    """Return all of a raster's values as one (row, column, band) array."""
+    values = np.empty((*raster.shape, raster.bands), raster.dtype)
 
     def copy(box: Box) -> None:
-        out[box.within(raster.box)] = raster.read(box).values
+        values[box.within(raster.box)] = raster.read(box).values
 
-    workers.map(copy, raster.box.tiles(128, 8192))
-    return out
+    workers.map(copy, raster.box.tiles(*COPY_BLOCK))
+    return values
 
 
 def as_raster(image: Any) -> Raster:
@@ -179,18 +261,24 @@ def as_raster(image: Any) -> Raster:
         return image
     raster = ArrayRaster(np.asarray(image), color=True)
     if np.ma.isMaskedArray(image):
-        raster.valid = has_data(np.atleast_3d(np.ma.getmaskarray(image)), 0) == 0
+        masked = np.atleast_3d(np.ma.getmaskarray(image))
+        masked_in_some_band = has_data(masked, False)
+        raster.valid = ~masked_in_some_band
     return raster
 
 
 def both(a: Array | None, b: Array | None) -> Array | None:
-    """Combine two validity masks."""
-    return a if b is None else b if a is None else a & b
+    """Mark the pixels that are valid in two masks, where None stands for all pixels."""
+    if a is None:
+        return b
+    if b is None:
+        return a
+    return a & b
 
 
 def has_data(values: Array, nodata: float) -> Array:
-    """Mark the pixels where some band differs from `nodata`."""
-    with np.errstate(over="ignore"):
+    """Mark the pixels where some band of (row, column, band) `values` differs from `nodata`."""
+    with np.errstate(over="ignore"):  # `nodata` may be too large for float32.
         valid: Array = values[..., 0] != nodata
         for band in range(1, values.shape[2]):
             valid |= values[..., band] != nodata
@@ -201,7 +289,9 @@ def plain_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Name the type that kernels get for `dtype`: native byte order, no bool, no float16."""
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return dtype.newbyteorder("=")
 
 
 def plain(values: Array) -> Array:
