@@ -4,81 +4,114 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from meanshift_cli.imaging.raster import Box, Raster
+from meanshift_cli.imaging.raster import Box, Pixels, Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import SERIAL, Workers
 
-SAMPLES = 8192  # About how many pixels are drawn,
-MAX_BLOCKS = 64  # from at most this many blocks, so that a huge file is not read twice.
-FEW = 0.02  # With under this share of pixels that hold data and differ, all blocks are searched.
-GROUND_WEIGHT = 4  # A flat ground then counts this many times as much as all that was found on it.
+SAMPLES = 8192  # About how many pixels are drawn.
+MAX_BLOCKS = 64  # The most blocks that they come from, so that a huge file is not read twice.
+SPARSE_SHARE = 0.02  # An image is sparse if less of it holds data, or differs from its ground.
+GROUND_WEIGHT = 4  # A flat ground counts this many times as much as all that was found on it.
 LAG = 4  # Pixels: beyond the reach of most smoothed noise, and within most objects.
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
-@dataclass(frozen=True)
-class Survey:
-    """Pixels drawn from images that have the same bands.
+class PixelSample(NamedTuple):
+    """Some pixels and what lies around each, as (band, pixel) float arrays.
 
     Attributes
     ----------
-    values : (band, pixel) float array
-    ripples : (band, pixel) float array
-        How far the 2x2 cell at each pixel is from a plane. NaN if the cell is not whole.
-    nearby, distant : (band, pixel) float array
-        The value down and to the right, by LAG pixels and by the sample's own spacing, which
-        grows with the image. NaN if there is none.
-    color : bool
-        Whether the bands are sRGB.
-    in_bytes, lossy : bool
-        Whether all images have 8 bits, and whether all were compressed for viewing.
+    values : array
+    ripples : array
+        How far the 2x2 cell at each pixel is from a plane. In white noise, its root mean square is
+        the noise's standard deviation. NaN if the cell is not whole.
+    nearby : array
+        The value LAG pixels down and to the right. NaN if there is none.
+    distant : array
+        The same at the sample's own spacing, which grows with the image.
     """
 
     values: Array
     ripples: Array
     nearby: Array
     distant: Array
+
+    @property
+    def size(self) -> int:
+        """The number of pixels."""
+        return int(self.values.shape[1])
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What was seen of images that have the same bands.
+
+    Attributes
+    ----------
+    sample : PixelSample
+    color : bool
+        Whether the bands are sRGB.
+    in_bytes : bool
+        Whether all images have 8 bits.
+    lossy : bool
+        Whether all images were compressed for viewing.
+    """
+
+    sample: PixelSample
     color: bool
     in_bytes: bool
     lossy: bool
 
 
-def survey(pages: Sequence[Raster], workers: Workers = SERIAL, samples: int = SAMPLES) -> Survey:
-    """Draw about `samples` pixels that hold data, evenly from pages that have the same bands."""
-    blocks = [(page, box) for page in pages for box in page.blocks()]
-    # Multiples of the golden ratio spread evenly without falling into the columns of a grid.
-    order = np.argsort(np.arange(len(blocks)) * GOLDEN_RATIO % 1)
-    some = [blocks[number] for number in sorted(order[:MAX_BLOCKS])]
-    area = sum(math.prod(box.shape) for _, box in some)
-    step = max(1, round(math.sqrt(area / samples)))
-    drawn = np.concatenate(workers.map(functools.partial(_on_grid, step), some), axis=2)
+class _PageBlock(NamedTuple):
+    page: Raster
+    box: Box
 
-    ground = _flat_ground(drawn[0])
-    if ground is not None or drawn.shape[2] < FEW * area / step**2:
-        search = functools.partial(_off_ground, ground, step, max(samples // len(some), 1))
-        drawn = np.concatenate(workers.map(search, blocks), axis=2)
+    def read(self) -> Pixels:
+        return self.page.read(self.box)
+
+
+def survey(pages: Sequence[Raster], workers: Workers = SERIAL, samples: int = SAMPLES) -> Survey:
+    """Draw about `samples` pixels that hold data, evenly from pages that have the same bands.
+
+    The pixels lie on a grid. That would miss most of what a sparse image shows, so all of such an
+    image is searched instead.
+    """
+    blocks = _blocks_of(pages)
+    chosen = _spread_evenly(blocks, MAX_BLOCKS)
+    area = sum(math.prod(block.box.shape) for block in chosen)
+    spacing = max(1, round(math.sqrt(area / samples)))
+    sample = _joined(workers.map(functools.partial(_sample_grid, spacing), chosen))
+
+    ground = _flat_ground(sample)
+    is_mostly_missing = sample.size < SPARSE_SHARE * area / spacing**2
+    if ground is not None or is_mostly_missing:
+        per_block = max(samples // len(chosen), 1)
+        search = functools.partial(_sample_off_ground, ground, spacing, per_block)
+        sample = _joined(workers.map(search, blocks))
     if ground is not None:
-        flat = np.stack([ground, np.zeros_like(ground), ground, ground])[..., None]
-        drawn = np.dstack([drawn, flat.repeat(GROUND_WEIGHT * max(drawn.shape[2], 1), axis=2)])
-    values, ripples, nearby, distant = drawn
-    in_bytes = all(page.dtype == np.uint8 for page in pages)
-    lossy = all(page.lossy for page in pages)
-    return Survey(values, ripples, nearby, distant, pages[0].color, in_bytes, lossy)
+        ground_size = GROUND_WEIGHT * max(sample.size, 1)
+        sample = _joined([sample, _flat_sample(ground, ground_size)])
+
+    return Survey(
+        sample,
+        color=pages[0].color,
+        in_bytes=all(page.dtype == np.uint8 for page in pages),
+        lossy=all(page.lossy for page in pages),
+    )
 
 
 def pooled(surveys: Sequence[Survey]) -> Survey:
     """Make one survey of several whose images have the same bands."""
     return Survey(
-        np.hstack([part.values for part in surveys]),
-        np.hstack([part.ripples for part in surveys]),
-        np.hstack([part.nearby for part in surveys]),
-        np.hstack([part.distant for part in surveys]),
-        surveys[0].color,
-        all(part.in_bytes for part in surveys),
-        all(part.lossy for part in surveys),
+        _joined([part.sample for part in surveys]),
+        color=surveys[0].color,
+        in_bytes=all(part.in_bytes for part in surveys),
+        lossy=all(part.lossy for part in surveys),
     )
 
 
@@ -86,57 +119,122 @@ def largest_size(pages: Sequence[Raster], workers: Workers) -> float:
     """Bound the absolute value of every pixel that holds data."""
     if all(page.dtype == np.uint8 for page in pages):
         return 255.0
-
-    def of_block(block: tuple[Raster, Box]) -> float:
-        values, valid = block[0].read(block[1])
-        values = values if valid is None else values[valid]
-        return max(-float(values.min(initial=0)), float(values.max(initial=0)))
-
-    return max(workers.map(of_block, [(page, box) for page in pages for box in page.blocks()]))
+    return max(workers.map(_largest_in_block, _blocks_of(pages)))
 
 
-def _flat_ground(values: Array) -> Array | None:
-    """Return the pixel value that nearly the whole sample has, if there is one."""
-    if not values.size:
-        return None
-    middle = values.shape[1] // 2
-    ground = np.partition(values, middle, axis=1)[:, middle]
-    differs = (values != ground[:, None]).any(axis=0)
-    return ground if differs.mean() < FEW else None
-
-
-def _on_grid(step: int, block: tuple[Raster, Box]) -> Array:
-    values, valid = block[0].read(block[1])
-    height, width, _ = values.shape
-    rows, columns = np.arange(0, height, step), np.arange(0, width, step)
-    pixels = (rows[:, None] * width + columns).ravel()
-    return _cells(values, valid, pixels if valid is None else pixels[valid.take(pixels)], step)
-
-
-def _off_ground(ground: Array | None, step: int, most: int, block: tuple[Raster, Box]) -> Array:
-    values, valid = block[0].read(block[1])
-    differs = np.full(values.shape[:2], ground is None)
-    for band, value in enumerate(() if ground is None else ground):
-        differs |= values[..., band] != value
-    pixels = np.flatnonzero(differs if valid is None else differs & valid)
-    return _cells(values, valid, pixels[:: max(len(pixels) // most, 1)], step)
-
-
-def _cells(values: Array, valid: Array | None, pixels: Array, step: int) -> Array:
-    """Return the four arrays of a `Survey`, stacked, for some pixels counted along rows."""
-    height, width, bands = values.shape
-    rows, columns = np.divmod(pixels, width)
-    far = max(step, LAG)
-    downs, acrosses = np.array([[0, 0, 1, 1, LAG, far], [0, 1, 0, 1, LAG, far]])[..., None]
-    places = pixels + downs * width + acrosses
-    known = (rows + downs < height) & (columns + acrosses < width)
+def _largest_in_block(block: _PageBlock) -> float:
+    values, valid = block.read()
     if valid is not None:
-        known &= valid.take(places, mode="clip")
-    found = values.reshape(-1, bands).take(np.where(known, places, pixels), axis=0)
-    own, right, below, diagonal, nearby, distant = found.transpose(0, 2, 1).astype(float, "C")
+        values = values[valid]
+    return max(-float(values.min(initial=0)), float(values.max(initial=0)))
+
+
+def _blocks_of(pages: Sequence[Raster]) -> list[_PageBlock]:
+    return [_PageBlock(page, box) for page in pages for box in page.blocks()]
+
+
+def _spread_evenly(blocks: list[_PageBlock], count: int) -> list[_PageBlock]:
+    """Choose at most `count` blocks from all over, and keep their order."""
+    # Multiples of the golden ratio spread evenly without falling into the columns of a grid.
+    fractions = np.arange(len(blocks)) * GOLDEN_RATIO % 1
+    numbers = np.argsort(fractions)[:count]
+    return [blocks[number] for number in sorted(numbers)]
+
+
+def _joined(parts: Sequence[PixelSample]) -> PixelSample:
+    return PixelSample(
+        np.concatenate([part.values for part in parts], axis=1),
+        np.concatenate([part.ripples for part in parts], axis=1),
+        np.concatenate([part.nearby for part in parts], axis=1),
+        np.concatenate([part.distant for part in parts], axis=1),
+    )
+
+
+def _flat_ground(sample: PixelSample) -> Array | None:
+    """Return the (band,) value that nearly the whole sample has, if there is one."""
+    if not sample.size:
+        return None
+    middle = sample.size // 2
+    median = np.partition(sample.values, middle, axis=1)[:, middle]
+    differs = (sample.values != median[:, None]).any(axis=0)
+    return median if differs.mean() < SPARSE_SHARE else None
+
+
+def _flat_sample(ground: Array, size: int) -> PixelSample:
+    """Return `size` pixels from the midst of a flat ground."""
+    values = ground[:, None].repeat(size, axis=1)
+    return PixelSample(values, ripples=np.zeros_like(values), nearby=values, distant=values)
+
+
+def _sample_grid(spacing: int, block: _PageBlock) -> PixelSample:
+    """Sample the pixels with data in every `spacing`th row and column."""
+    pixels = block.read()
+    height, width, _ = pixels.values.shape
+    rows = np.arange(0, height, spacing)
+    columns = np.arange(0, width, spacing)
+    indices = (rows[:, None] * width + columns).ravel()
+    if pixels.valid is not None:
+        indices = indices[pixels.valid.take(indices)]
+    return _sample_at(pixels, indices, spacing)
+
+
+def _sample_off_ground(
+    ground: Array | None, spacing: int, count: int, block: _PageBlock
+) -> PixelSample:
+    """Sample about `count` of the pixels that hold data and differ from any `ground`."""
+    pixels = block.read()
+    if ground is None:
+        wanted = np.ones(block.box.shape, bool)
+    else:
+        wanted = np.zeros(block.box.shape, bool)
+        for band, value in enumerate(ground):
+            wanted |= pixels.values[..., band] != value
+    if pixels.valid is not None:
+        wanted &= pixels.valid
+    indices = np.flatnonzero(wanted)
+    stride = max(len(indices) // count, 1)
+    return _sample_at(pixels, indices[::stride], spacing)
+
+
+def _sample_at(pixels: Pixels, indices: Array, spacing: int) -> PixelSample:
+    """Sample the pixels that have these indices, counted along rows."""
+    distant_lag = max(spacing, LAG)
+    offsets = np.array([(0, 0), (0, 1), (1, 0), (1, 1), (LAG, LAG), (distant_lag, distant_lag)])
+    own, right, below, diagonal, nearby, distant = _neighbors(pixels, indices, offsets)
     with np.errstate(over="ignore", invalid="ignore"):
+        # The mixed second difference is 0 on a plane. Its four terms double a noise's deviation.
         ripples = np.abs((own - right) - (below - diagonal)) / 2
-    ripples[:, ~known[:4].all(axis=0)] = np.nan
-    nearby[:, ~known[4]] = np.nan
-    distant[:, ~known[5]] = np.nan
-    return np.stack([own, ripples, nearby, distant])
+    return PixelSample(own, ripples, nearby, distant)
+
+
+def _neighbors(pixels: Pixels, indices: Array, offsets: Array) -> Array:
+    """Read the values at some offsets from each of some pixels.
+
+    Parameters
+    ----------
+    pixels : Pixels
+    indices : (pixel,) integer array
+        Of pixels that hold data, counted along rows.
+    offsets : (offset, 2) integer array
+        Steps down and to the right, none of them negative.
+
+    Returns
+    -------
+    (offset, band, pixel) float array
+        NaN where an offset leads out of the block, or to a pixel without data.
+    """
+    height, width, bands = pixels.values.shape
+    rows, columns = np.divmod(indices, width)
+    down = offsets[:, :1]
+    across = offsets[:, 1:]
+    targets = indices + down * width + across
+    exists = (rows + down < height) & (columns + across < width)
+    if pixels.valid is not None:
+        exists &= pixels.valid.take(targets, mode="clip")
+
+    readable = np.where(exists, targets, indices)
+    stored = pixels.values.reshape(-1, bands).take(readable, axis=0)
+    neighbors = stored.transpose(0, 2, 1).astype(float, order="C")
+    offset, pixel = np.nonzero(~exists)
+    neighbors[offset, :, pixel] = np.nan
+    return neighbors

@@ -1,6 +1,7 @@
 """Black and white: no type, outlier, rare object or fill value may upset them."""
 
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -12,7 +13,13 @@ from support import halves, photo
 from meanshift_cli import MeanshiftError, segment
 from meanshift_cli.imaging import survey
 from meanshift_cli.imaging.raster import ArrayRaster, as_raster
-from meanshift_cli.imaging.value_range import automatic_range, choose_range, display_range, is_photo
+from meanshift_cli.imaging.value_range import (
+    automatic_range,
+    choose_range,
+    display_range,
+    is_photo,
+    range_for_pictures,
+)
 
 
 def discs(side=250, pitch=50, radius=12):
@@ -333,3 +340,39 @@ def test_a_cloud_is_told_from_cells_at_any_size(side):
         scene = under + noise
         scene[:patch, :patch] = random.normal(30_000, 500, (patch, patch))
         assert (choose_range([as_raster(scene)]).high[0] < 1500) == is_cloud
+
+
+def test_a_viewer_is_not_dimmed_by_the_noise_of_a_cloud():
+    scene = fields(1)
+    scene[:160] = np.random.default_rng(1).normal(30_000, 3000, (160, 256, 1))
+    ((low, high),) = display_range([as_raster(scene)]).pairs
+    assert_allclose([low, high], np.quantile(scene, [0.005, 0.995]), rtol=0.02)
+
+
+def test_a_dim_picture_keeps_its_true_colors_unless_it_is_to_be_brightened():
+    image = as_raster(photo() // 4)
+    chosen = choose_range([image])
+    assert range_for_pictures(image, chosen, brighten=False).pairs == [[0, 255]]
+    assert range_for_pictures(image, chosen, brighten=True).pairs == [[0, chosen.high[0]]]
+
+
+def test_a_range_survives_pickling():
+    chosen = choose_range([as_raster(fields(4))])
+    copy = pickle.loads(pickle.dumps(chosen))
+    assert copy.pairs == chosen.pairs
+    assert (copy.space, copy.compressed, copy.largest) == (chosen.space, True, chosen.largest)
+    assert_array_equal(copy.shown, chosen.shown)
+
+
+def test_a_survey_marks_the_neighbors_that_are_missing():
+    rows, columns = np.indices((7, 6))
+    values = rows * (columns + 10.0)
+    valid = np.ones((7, 6), bool)
+    valid[5, 5] = False
+    sample = survey.survey([ArrayRaster(values, valid)]).sample
+
+    known = np.pad(np.where(valid, values, np.nan), (0, survey.LAG), constant_values=np.nan)
+    mixed_differences = np.diff(np.diff(known, axis=0), axis=1)[:7, :6]
+    assert_array_equal(sample.values[0], values[valid])
+    assert_array_equal(sample.ripples[0], mixed_differences[valid] / 2)
+    assert_array_equal(sample.nearby[0], known[survey.LAG :, survey.LAG :][valid])
