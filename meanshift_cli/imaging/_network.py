@@ -11,30 +11,49 @@ RUN = 5  # Output pixels at a time. Their sums fill the registers of an AVX2 cor
 
 @kernel
 def convolve(
-    source: Array, weights: Array, bias: Array, stride: int, floor: float, out: Array, width: int
+    source: Array, filters: Array, bias: Array, stride: int, floor: float, out: Array, width: int
 ) -> None:
-    """Write max(convolution + bias, floor) into the first `width` columns of `out`.
+    """Write max(bias + the correlation of `source` with `filters`, floor).
 
-    `source` and `out` are (row, column, channel) with a border of one pixel, and spare columns so
-    that `width` can be rounded up to RUN. `weights` is (16 outputs, row, column, input, output).
-    Products and sums are not fused, so that every CPU gives the same bits.
+    A vector holds a group of 16 output channels of one pixel. Products and sums are not fused, so
+    that every CPU gives the same bits.
+
+    Parameters
+    ----------
+    source : (row, column, input channel) float32 array
+        With a border of one pixel, and spare columns for a row that is rounded up to RUN.
+    filters : (group, row, column, input channel, 16) float32 array
+    bias : (output channel,) float32 array
+    stride : int
+    floor : float
+        0 for a ReLU, or minus infinity for none.
+    out : (row, column, output channel) float32 array
+        With a border and spare columns too. Up to RUN - 1 columns past `width` are overwritten.
+    width : int
+        The number of output columns, without the border.
     """
-    groups, size, _, inputs, _ = weights.shape
+    groups, size, _, inputs, _ = filters.shape
+    height = out.shape[0] - 2
+    taps = size * inputs  # The values under one row of a filter, which follow one another.
     sums = local(RUN, np.float32)
-    for row in range(out.shape[0] - 2):
+    for row in range(height):
         for column in range(0, width, RUN):
             for group in range(groups):
                 for pixel in range(RUN):
                     store(sums, pixel * WIDTH, load(bias, group * WIDTH))
-                for down in range(size):
-                    at = ((row * stride + down) * source.shape[1] + column * stride) * inputs
-                    taps = (group * size + down) * size * inputs
-                    for tap in range(size * inputs):
-                        weight = load(weights, (taps + tap) * WIDTH)
+
+                for filter_row in range(size):
+                    source_row = row * stride + filter_row
+                    first_value = (source_row * source.shape[1] + column * stride) * inputs
+                    first_tap = (group * size + filter_row) * size * inputs
+                    for tap in range(taps):
+                        weights = load(filters, (first_tap + tap) * WIDTH)
                         for pixel in range(RUN):
-                            value = peek(source, at + pixel * stride * inputs + tap)
-                            store(sums, pixel * WIDTH, load(sums, pixel * WIDTH) + weight * value)
+                            value = peek(source, first_value + pixel * stride * inputs + tap)
+                            store(sums, pixel * WIDTH, load(sums, pixel * WIDTH) + weights * value)
+
                 for pixel in range(RUN):
                     total = load(sums, pixel * WIDTH)
-                    to = (((row + 1) * out.shape[1] + column + 1 + pixel) * groups + group) * WIDTH
-                    store(out, to, where(total > floor, total, floor))
+                    out_pixel = (row + 1) * out.shape[1] + column + 1 + pixel
+                    target = (out_pixel * groups + group) * WIDTH
+                    store(out, target, where(total > floor, total, floor))

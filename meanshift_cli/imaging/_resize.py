@@ -7,16 +7,31 @@ from meanshift_cli.jit.lanes import peek, poke
 
 @kernel
 def add_to_bins(
-    values: Array, valid: Array, rows: Array, columns: Array, sums: Array, bands: int
+    values: Array, valid: Array, row_bins: Array, column_bins: Array, sums: Array, bands: int
 ) -> None:
-    """Add each valid pixel to sums[rows[i], columns[j]], whose last entry counts them."""
+    """Add each valid pixel (i, j) to sums[row_bins[i], column_bins[j]], and count it there.
+
+    Parameters
+    ----------
+    values : (row, column, band) array
+    valid : (row, column) bool array
+        Empty if all pixels are valid.
+    row_bins : (row,) integer array
+    column_bins : (column,) integer array
+    sums : (row bin, column bin, bands + 1) float array
+        The sum of each band, and then the number of pixels. Added to in place.
+    bands : int
+        The number of bands, which the caller may compile in.
+    """
     height, width, _ = values.shape
-    for i in range(height):
-        line = rows[i] * sums.shape[1]
-        for j in range(width):
-            if valid.size == 0 or peek(valid, i * width + j):
-                at = (line + peek(columns, j)) * (bands + 1)
+    for row in range(height):
+        first_bin = row_bins[row] * sums.shape[1]
+        for column in range(width):
+            pixel = row * width + column
+            if valid.size == 0 or peek(valid, pixel):
+                first_sum = (first_bin + peek(column_bins, column)) * (bands + 1)
                 for band in range(bands):
-                    value = peek(values, (i * width + j) * bands + band)
-                    poke(sums, at + band, peek(sums, at + band) + value)
-                poke(sums, at + bands, peek(sums, at + bands) + 1)
+                    value = peek(values, pixel * bands + band)
+                    poke(sums, first_sum + band, peek(sums, first_sum + band) + value)
+                count_at = first_sum + bands
+                poke(sums, count_at, peek(sums, count_at) + 1)

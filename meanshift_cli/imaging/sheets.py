@@ -3,7 +3,6 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -11,60 +10,118 @@ from PIL import Image, ImageDraw, ImageFont
 from meanshift_cli.imaging.resize import Resampling, resize
 from meanshift_cli.jit.arrays import Array
 
-THUMBNAIL = 160
-GAP, CAPTION = 6, 16
-PAPER, INK, MISSING = (255, 255, 255), (40, 40, 40), (225, 225, 225)
+# Lengths in pixels.
+THUMBNAIL = 160  # The side of a picture's square, by default.
+GAP = 6  # Between cells, and around the sheet.
+CAPTION_HEIGHT = 16
+CAPTION_MARGIN = 2  # Between a picture and its caption.
+FONT_SIZE = 11
+NARROW_LETTER = 4  # A shortened caption has at most one letter for so many pixels.
+MIN_PATCH_SIDE = 24  # Smaller patches are enlarged by a whole factor.
+PATCH_GAP = 1  # Between the examples of a word, and around them.
+
+PAPER = (255, 255, 255)
+INK = (40, 40, 40)
+MISSING = (225, 225, 225)  # Where there is no picture or patch.
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
 def contact_sheet(
     pictures: Sequence[Array | None], captions: Sequence[str], columns: int, side: int = THUMBNAIL
 ) -> Array:
-    """Fit 8-bit gray or RGB pictures into squares of `side`. None leaves a gray square."""
+    """Lay pictures out in rows, each standing on its caption.
+
+    Parameters
+    ----------
+    pictures : sequence of 8-bit gray or RGB arrays
+        Of any sizes. None leaves a gray square.
+    captions : sequence of str
+        One for each picture.
+    columns : int
+        The most pictures in a row.
+    side : int, optional
+        The side of the square that each picture is fitted into.
+
+    Returns
+    -------
+    (row, column, 3) uint8 array
+    """
     columns = min(columns, len(pictures))
-    across, down = side + GAP, side + CAPTION + GAP
-    size = columns * across + GAP, math.ceil(len(pictures) / columns) * down + GAP
-    sheet = Image.new("RGB", size, PAPER)
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
+    rows = math.ceil(len(pictures) / columns)
+    cell_width = side + GAP
+    cell_height = side + CAPTION_HEIGHT + GAP
+    sheet = Image.new("RGB", (GAP + columns * cell_width, GAP + rows * cell_height), PAPER)
+    draw = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(FONT_SIZE)
+
     for number, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
-        left, top = GAP + number % columns * across, GAP + number // columns * down
-        cell = Image.new("RGB", (side, side), MISSING) if picture is None else _fit(picture, side)
-        sheet.paste(cell, (left + (side - cell.width) // 2, top + side - cell.height))
-        middle = left + side // 2, top + side + 2
-        draw.text(middle, _shortened(caption, font, side), INK, font, anchor="ma")
+        row, column = divmod(number, columns)
+        left = GAP + column * cell_width
+        bottom = GAP + row * cell_height + side
+        thumbnail = _thumbnail(picture, side)
+        indent = (side - thumbnail.width) // 2
+        sheet.paste(thumbnail, (left + indent, bottom - thumbnail.height))
+
+        text = _shortened(_printable(caption), font, side)
+        top_middle = (left + side // 2, bottom + CAPTION_MARGIN)
+        draw.text(top_middle, text, INK, font, anchor="ma")
     return np.asarray(sheet)
 
 
 def word_sheet(examples: Sequence[Sequence[Array]]) -> Array:
     """Show each word's examples, square (y, x, channel) patches of one size, above its number."""
-    per_side = math.ceil(math.sqrt(max(map(len, examples))))
-    size = next(len(shown[0]) for shown in examples if shown)
-    shown_size = size * math.ceil(24 / size)
-    pitch = shown_size + 1
-    side = per_side * pitch + 1
-    tiles = np.full((len(examples), side, side, 3), MISSING, np.uint8)
-    for tile, shown in zip(tiles, examples, strict=True):
-        for number, patch in enumerate(shown):
-            y, x = (1 + pitch * at for at in divmod(number, per_side))
-            tile[y : y + pitch - 1, x : x + pitch - 1] = resize(
-                patch, (shown_size, shown_size), Resampling.NEAREST
-            ).values
-    numbers = [str(word + 1) for word in range(len(tiles))]
-    return contact_sheet(list(tiles), numbers, math.ceil(math.sqrt(len(tiles))), side)
+    most_examples = max(len(patches) for patches in examples)
+    per_row = math.ceil(math.sqrt(most_examples))
+    patch_side = next(len(patches[0]) for patches in examples if patches)
+    zoom = math.ceil(MIN_PATCH_SIDE / patch_side)
+    mosaics = [_mosaic(patches, per_row, zoom * patch_side) for patches in examples]
+
+    numbers = [str(word + 1) for word in range(len(mosaics))]
+    columns = math.ceil(math.sqrt(len(mosaics)))
+    return contact_sheet(mosaics, numbers, columns, side=len(mosaics[0]))
 
 
-def _fit(picture: Array, side: int) -> Image.Image:
-    scale = side / max(picture.shape[:2])
-    height, width = (max(round(length * scale), 1) for length in picture.shape[:2])
-    picture = picture[..., 0] if picture.shape[2:] == (1,) else picture
-    return Image.fromarray(resize(picture, (height, width), Resampling.SMOOTH).values)
+def _mosaic(patches: Sequence[Array], per_row: int, patch_side: int) -> Array:
+    """Enlarge patches to `patch_side`, and put them in a square grid of `per_row` to a side."""
+    pitch = patch_side + PATCH_GAP
+    side = PATCH_GAP + per_row * pitch
+    mosaic = np.full((side, side, 3), MISSING, np.uint8)
+    for number, patch in enumerate(patches):
+        row, column = divmod(number, per_row)
+        top = PATCH_GAP + row * pitch
+        left = PATCH_GAP + column * pitch
+        enlarged = resize(patch, (patch_side, patch_side), Resampling.NEAREST).values
+        mosaic[top : top + patch_side, left : left + patch_side] = enlarged
+    return mosaic
 
 
-def _shortened(caption: str, font: Any, width: int) -> str:
-    """Drop accents, which the built-in font lacks, and then the middle until the text fits."""
-    plain = unicodedata.normalize("NFKD", caption)
-    plain = "".join(c if " " <= c <= "~" else "?" for c in plain if not unicodedata.combining(c))
-    text, kept = plain, min(len(plain), width // 4)
-    while kept and font.getlength(text) > width:
+def _thumbnail(picture: Array | None, side: int) -> Image.Image:
+    """Scale a picture until its longer side is `side`."""
+    if picture is None:
+        return Image.new("RGB", (side, side), MISSING)
+    if picture.shape[2:] == (1,):  # Pillow takes gray without a channel axis.
+        picture = picture[..., 0]
+    height, width = picture.shape[:2]
+    scale = side / max(height, width)
+    shape = (max(round(height * scale), 1), max(round(width * scale), 1))
+    return Image.fromarray(resize(picture, shape, Resampling.SMOOTH).values)
+
+
+def _printable(text: str) -> str:
+    """Drop accents, which the built-in font lacks, and write ? for all else but printable ASCII."""
+    decomposed = unicodedata.normalize("NFKD", text)
+    letters = (letter for letter in decomposed if not unicodedata.combining(letter))
+    return "".join(letter if " " <= letter <= "~" else "?" for letter in letters)
+
+
+def _shortened(text: str, font: Font, width: int) -> str:
+    """Cut out the middle of a text until it fits. A third of what stays is from its start."""
+    shown = text
+    kept = min(len(text), width // NARROW_LETTER)
+    while kept and font.getlength(shown) > width:
         kept -= 1
-        text = f"{plain[: kept // 3]}..{plain[len(plain) - kept + kept // 3 :]}"
-    return text
+        from_start = kept // 3
+        from_end = kept - from_start
+        shown = text[:from_start] + ".." + text[len(text) - from_end :]
+    return shown
