@@ -76,6 +76,7 @@ def compare_bags(scenes: Path, paths: list[Path], out: Path) -> None:
     from sklearn.metrics import normalized_mutual_info_score as nmi
 
     from meanshift_cli.cli.app import run
+    from meanshift_cli.jit.workers import SERIAL
     from meanshift_cli.jobs.bag import load_bags
     from meanshift_cli.words.groups import group_bags
 
@@ -93,7 +94,9 @@ def compare_bags(scenes: Path, paths: list[Path], out: Path) -> None:
     show("linear SVM accuracy", *scores, "target: peer + 0.04")
     k = len(set(classes))
     theirs = KMeans(k, n_init=10, random_state=0).fit_predict(np.sqrt(sift))
-    scores = (f"{nmi(classes, labels):.3f}" for labels in (group_bags(bags, k, 0).labels, theirs))
+    scores = (
+        f"{nmi(classes, labels):.3f}" for labels in (group_bags(bags, k, 0, SERIAL).labels, theirs)
+    )
     show(f"NMI of {k} groups", *scores, "target 0.48")
 
 

@@ -39,7 +39,7 @@ class Bags:
 
     def nearest(self, query: WorkingImage, top: int, workers: Workers) -> Matches:
         """Return the `top` images that are nearest to `query`."""
-        views = self.vocabulary.words.views(query)
+        views = self.vocabulary.words.views(query, workers)
         return self._index.rank(views, layout(to_gray(query.pixels)), top)
 
     @cached_property
@@ -58,19 +58,21 @@ def make_bags(images: Collection[WorkingImage], vocabulary: Vocabulary, params: 
         filled += 1
     if not filled:
         raise MeanshiftError("no image could be read")
-    return _organize(vocabulary, bags[:filled], layouts[:filled], params)
+    return _organize(vocabulary, bags[:filled], layouts[:filled], params, images.workers)
 
 
 def _summarize(
     vocabulary: Vocabulary, workers: Workers, _: int, image: WorkingImage
 ) -> tuple[Array, Array]:
-    return vocabulary.words.bag(image), layout(to_gray(image.pixels))
+    return vocabulary.words.bag(image, workers), layout(to_gray(image.pixels))
 
 
-def _organize(vocabulary: Vocabulary, bags: Array, layouts: Array, params: BagParams) -> Bags:
+def _organize(
+    vocabulary: Vocabulary, bags: Array, layouts: Array, params: BagParams, workers: Workers
+) -> Bags:
     """Learn the levels and the groups that `params` asks for."""
-    vocabulary = vocabulary.with_levels(bags, params.levels, params.seed)
+    vocabulary = vocabulary.with_levels(bags, params.levels, params.seed, workers)
     if params.groups is None:
         return Bags(vocabulary, bags, layouts)
-    found = group_bags(bags, params.groups, params.seed)
+    found = group_bags(bags, params.groups, params.seed, workers)
     return Bags(vocabulary, bags, layouts, found.labels + 1, found.divergences)

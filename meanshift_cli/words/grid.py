@@ -12,6 +12,7 @@ from meanshift_cli.clustering.kmeans.starts import choose_seeds
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.words import PatchesParams
 from meanshift_cli.words.descriptors import Grid
 from meanshift_cli.words.working import WorkingImage, is_colorful, nearest_cells, spaced
@@ -36,18 +37,18 @@ class GridWords:
         """The number of words."""
         return len(self.centers)
 
-    def bag(self, image: WorkingImage) -> Array:
+    def bag(self, image: WorkingImage, workers: Workers) -> Array:
         """Return P(W|X), the share of the image's patches that each word has."""
         counts = np.bincount(self.words(image).ravel(), minlength=self.count + 1)[1:]
         return counts / counts.sum()
 
-    def views(self, image: WorkingImage) -> Array:
+    def views(self, image: WorkingImage, workers: Workers) -> Array:
         """Return the bag, and then the bags for other positions of the grid, which a crop moves."""
-        views, stride = [self.bag(image)], self.grid.stride
+        views, stride = [self.bag(image, workers)], self.grid.stride
         shifts = range(0, stride, -(-stride // PHASES))
         if image.valid is None and min(image.pixels.shape[:2]) >= 4 * stride:
             moved = [image.pixels[y:, x:] for y in shifts for x in shifts if y or x]
-            views += [self.bag(replace(image, pixels=pixels)) for pixels in moved]
+            views += [self.bag(replace(image, pixels=pixels), workers) for pixels in moved]
         return np.array(views)
 
     def words(self, image: WorkingImage) -> Array:
@@ -58,7 +59,7 @@ class GridWords:
         self._search.run(points, labels.reshape(-1))
         return labels + 1 if kept is None else (labels + 1) * kept
 
-    def word_map(self, image: WorkingImage) -> Array:
+    def word_map(self, image: WorkingImage, workers: Workers) -> Array:
         """Give each pixel of the original the word of the nearest patch."""
         words = self.words(image).astype(np.uint16)
         for axis in (1, 0):
@@ -70,7 +71,7 @@ class GridWords:
         """Return, for each word, the sampled patches that are nearest to it."""
         random = np.random.default_rng(seed)
         rows, patches = _sample(images, self.grid, self.count, random, with_pixels=True)
-        found = refine(rows, self.centers, self.grid.model)
+        found = refine(rows, self.centers, self.grid.model, workers=images.workers)
         order = np.argsort(found.divergences, kind="stable")
         labels = found.labels[order]
         return [list(patches[order[labels == word][:EXAMPLES]]) for word in range(self.count)]
@@ -94,7 +95,9 @@ def learn_grid(images: Collection[WorkingImage], params: PatchesParams) -> GridW
     some = rows[spaced(len(rows), max(2048, SEED_SAMPLE_PER_WORD * k), random)]
     seeds = choose_seeds(model.euclidean(model.points(some)), np.ones(len(some)), k, random)
     # Past a few steps, many words move without making better bags. Few words are cheap to settle.
-    found = refine(rows, some[seeds], grid.model, max_steps=max(6, 1024 // k))
+    found = refine(
+        rows, some[seeds], grid.model, max_steps=max(6, 1024 // k), workers=images.workers
+    )
     order = np.argsort(-np.bincount(found.labels, minlength=k), kind="stable")
     return GridWords(grid, found.centers[order])
 

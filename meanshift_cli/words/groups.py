@@ -5,7 +5,7 @@ import numpy as np
 from meanshift_cli.clustering.kmeans.fit import Fit, fit
 from meanshift_cli.clustering.kmeans.smoothing import choose_smoothing
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.workers import spans
+from meanshift_cli.jit.workers import Workers, spans
 from meanshift_cli.words.working import spaced
 
 NEIGHBORS = 5  # Including the image itself.
@@ -13,14 +13,15 @@ REFERENCES = 2048  # Neighbors are sought among this many images, so that time s
 AXES = 20
 
 
-def group_bags(bags: Array, groups: int, seed: int) -> Fit:
+def group_bags(bags: Array, groups: int, seed: int, workers: Workers) -> Fit:
     """Cluster the bags by information k-means, after averaging each with its nearest few."""
     references = bags[spaced(len(bags), REFERENCES, np.random.default_rng(seed))]
     # Neighbors must be a small part of a group, or they would blur the groups together.
     neighbors = min(NEIGHBORS, len(references) // (4 * groups))
     if neighbors > 1:
         bags = _averaged(bags, references, neighbors, max(AXES, groups))
-    return fit(choose_smoothing(bags).apply(bags), groups, seed=seed, what="bags")
+    smoothed = choose_smoothing(bags, workers=workers).apply(bags, workers)
+    return fit(smoothed, groups, seed=seed, what="bags", workers=workers)
 
 
 def _averaged(bags: Array, references: Array, neighbors: int, axes: int) -> Array:

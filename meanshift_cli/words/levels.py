@@ -8,7 +8,7 @@ import numpy as np
 from meanshift_cli.clustering.kmeans.fit import fit
 from meanshift_cli.clustering.kmeans.smoothing import choose_smoothing
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.workers import spans
+from meanshift_cli.jit.workers import Workers, spans
 
 SMOOTHING = 0.001  # The zeros of a context are its signal, so they are barely filled.
 
@@ -52,13 +52,17 @@ def contexts(bags: Array) -> tuple[Array, Array]:
     return rows / np.where(shares > 0, shares, 1)[:, None], shares
 
 
-def learn_levels(bags: Array, counts: Sequence[int], seed: int) -> tuple[Level, ...]:
+def learn_levels(
+    bags: Array, counts: Sequence[int], seed: int, workers: Workers
+) -> tuple[Level, ...]:
     """Learn one level for each of `counts`, each from the bags of the one before."""
     levels = []
     for count in counts:
         rows, shares = contexts(bags)
-        rows = choose_smoothing(rows, SMOOTHING).apply(rows)
-        labels = fit(rows, count, weights=shares, seed=seed, what="words in use").labels
+        rows = choose_smoothing(rows, SMOOTHING, workers).apply(rows, workers)
+        labels = fit(
+            rows, count, weights=shares, seed=seed, what="words in use", workers=workers
+        ).labels
         totals = np.bincount(labels, shares)[labels]
         levels.append(Level(labels, shares / np.where(totals > 0, totals, 1)))
         bags = levels[-1].merge(bags)

@@ -19,7 +19,7 @@ from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.imaging.resize import Resampling, resize
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.lanes import WIDTH
-from meanshift_cli.jit.workers import SERIAL, spans
+from meanshift_cli.jit.workers import Workers, spans
 from meanshift_cli.params.words import PatchesParams
 from meanshift_cli.words._random_support import part_distances, pixel_distances
 from meanshift_cli.words.descriptors import at_least, to_gray
@@ -50,13 +50,15 @@ class Patches:
         inside = self.parts[anchor][shown] == part
         return np.where(inside[..., None], self.anchors[anchor][shown], 255)
 
-    def log_fits(self, windows: Array) -> Array:
+    def log_fits(self, windows: Array, workers: Workers) -> Array:
         """Return −mean over t of |X_θ(s) − X(s)|² / 2σ², as (window, anchor, part)."""
         stack = _stack(windows)
         sums = np.zeros((*self.sizes.shape, stack.shape[2]), np.int64)
         anchors = self.anchors.reshape(len(sums), *stack.shape[:2])
         parts = self.parts.reshape(len(sums), -1)
-        SERIAL.map(lambda a: part_distances(anchors[a], stack, parts[a], sums[a]), range(len(sums)))
+        workers.map(
+            lambda a: part_distances(anchors[a], stack, parts[a], sums[a]), range(len(sums))
+        )
         sums = sums.transpose(2, 0, 1)[: len(windows)]
         return sums / (-2 * self.sigma**2 * np.maximum(self.sizes, 1))
 
@@ -74,40 +76,44 @@ class RandomWords:
         """The number of words."""
         return int(self.labels.max()) + 1
 
-    def patch_shares(self, windows: Array) -> Array:
+    def patch_shares(self, windows: Array, workers: Workers) -> Array:
         """Return P(T|X) for each window, as (window, anchor, part)."""
-        return _patch_shares(self.patches.log_fits(windows) - self.log_totals, self.patches.sizes)
+        return _patch_shares(
+            self.patches.log_fits(windows, workers) - self.log_totals, self.patches.sizes
+        )
 
-    def word_shares(self, windows: Array) -> Array:
+    def word_shares(self, windows: Array, workers: Workers) -> Array:
         """Return P(W|X) for each window."""
-        shares = self.patch_shares(windows).reshape(len(windows), -1)
+        shares = self.patch_shares(windows, workers).reshape(len(windows), -1)
         return np.array([np.bincount(self.labels.ravel(), row, self.count) for row in shares])
 
-    def bag(self, image: WorkingImage) -> Array:
+    def bag(self, image: WorkingImage, workers: Workers) -> Array:
         """Return the mean of P(W|X) over the windows that cover the image."""
         total = np.zeros(self.count)
         for _, windows in self._cover(image):
-            total += self.word_shares(windows).sum(axis=0)
+            total += self.word_shares(windows, workers).sum(axis=0)
         return total / total.sum()
 
-    def views(self, image: WorkingImage) -> Array:
+    def views(self, image: WorkingImage, workers: Workers) -> Array:
         """Return the bags that a search compares: only the image's own."""
-        return self.bag(image)[None]
+        return self.bag(image, workers)[None]
 
-    def word_map(self, image: WorkingImage) -> Array:
+    def word_map(self, image: WorkingImage, workers: Workers) -> Array:
         """Give each pixel the word, from 1, of the best fitting patch among those that hold it."""
         side, parts = self.patches.parts.shape[1], self.patches.parts
         words = np.zeros([max(length, side) for length in image.pixels.shape[:2]], np.uint16)
         labels = self.labels.ravel() + 1
         for corners, windows in self._cover(image):
-            fits = self.patches.log_fits(windows) - self.log_totals
+            fits = self.patches.log_fits(windows, workers) - self.log_totals
             for (y, x), fitness in zip(corners, fits, strict=True):
                 order = np.argsort(fitness, axis=None, kind="stable")
                 ranks = np.argsort(order).astype(np.uint16).reshape(fitness.shape)
                 best = np.max([own.take(held) for own, held in zip(ranks, parts, strict=True)], 0)
                 words[y : y + side, x : x + side] = labels[order].take(best)
         height, width = image.pixels.shape[:2]
-        return resize(words[:height, :width], image.shape, Resampling.NEAREST).values
+        return resize(
+            words[:height, :width], image.shape, Resampling.NEAREST, workers=workers
+        ).values
 
     def examples(self, images: Collection[WorkingImage], seed: int) -> list[list[Array]]:
         """Return each word's largest patches, cut out of their anchors onto white."""
@@ -146,10 +152,10 @@ def learn_random(images: Collection[WorkingImage], params: PatchesParams) -> Ran
         )
     windows = np.stack([found[number] for number in spaced(len(found), params.windows, random)])
     del cut, found
-    return learn_from_windows(windows, params)
+    return learn_from_windows(windows, params, images.workers)
 
 
-def learn_from_windows(windows: Array, params: PatchesParams) -> RandomWords:
+def learn_from_windows(windows: Array, params: PatchesParams, workers: Workers) -> RandomWords:
     """Cluster each anchor's pixels into patches, and the patches into words."""
     random = np.random.default_rng(params.seed)
     anchors = windows[spaced(len(windows), ANCHORS, random)]
@@ -159,13 +165,13 @@ def learn_from_windows(windows: Array, params: PatchesParams) -> RandomWords:
     if not variance:
         raise MeanshiftError("the windows are all alike, so they have no patches")
     sigma = params.noise * float(np.sqrt(2 * variance))
-    split = partial(_parts, stack, len(windows), sample, sigma, params)
+    split = partial(_parts, stack, len(windows), sample, sigma, params, workers)
     patches = Patches(
-        anchors, np.array(SERIAL.map(split, anchors)).reshape(anchors.shape[:3]), sigma
+        anchors, np.array(workers.map(split, anchors)).reshape(anchors.shape[:3]), sigma
     )
     del split, stack
 
-    fits = patches.log_fits(windows)
+    fits = patches.log_fits(windows, workers)
     log_totals = np.logaddexp.reduce(fits, axis=0)
     used = patches.sizes > 0
     shares = _patch_shares(fits - log_totals, patches.sizes)[:, used].T
@@ -173,12 +179,20 @@ def learn_from_windows(windows: Array, params: PatchesParams) -> RandomWords:
     k = params.words or min(params.word_count, count_distinct(rows, params.word_count))
     labels = np.zeros(used.shape, np.int32)
     weights = patches.sizes[used]
-    labels[used] = fit(rows, k, weights=weights, seed=params.seed, what="patches").labels
+    labels[used] = fit(
+        rows, k, weights=weights, seed=params.seed, what="patches", workers=workers
+    ).labels
     return RandomWords(patches, log_totals, labels)
 
 
 def _parts(
-    stack: Array, n: int, sample: list[int], sigma: float, params: PatchesParams, anchor: Array
+    stack: Array,
+    n: int,
+    sample: list[int],
+    sigma: float,
+    params: PatchesParams,
+    workers: Workers,
+    anchor: Array,
 ) -> Array:
     """Cluster one anchor's pixels s by P(j|s) ∝ exp(−|X_θ(s) − X_j(s)|² / 2σ²)."""
     anchor = anchor.reshape(stack.shape[:2])
@@ -192,7 +206,7 @@ def _parts(
     rows = np.exp(logs(sample), dtype=float)
     rows /= rows.sum(axis=1, keepdims=True)
     k = min(params.parts, count_distinct(rows, params.parts))
-    centers = fit(rows, k, restarts=3, seed=params.seed, max_steps=30).centers
+    centers = fit(rows, k, restarts=3, seed=params.seed, max_steps=30, workers=workers).centers
     # The nearest center does not depend on a row's total, so the logs need no normalizing.
     search = Search(np.log(centers), MODELS["histogram"], np.dtype(np.float32))
     labels = np.empty(len(stack), np.int32)

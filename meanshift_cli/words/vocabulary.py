@@ -39,18 +39,20 @@ class Vocabulary:
 
     def word_maps(self, image: WorkingImage, valid: Array | None, workers: Workers) -> list[Array]:
         """Return a map of the original's size for each level: words from 1, and 0 for no-data."""
-        maps = [self.words.word_map(image)]
+        maps = [self.words.word_map(image, workers)]
         if valid is not None:
             maps[0] *= valid
         for level in self.levels:
             maps.append(np.append(0, level.labels + 1).astype(np.uint16)[maps[-1]])
         return maps
 
-    def with_levels(self, bags: Array, counts: Sequence[int], seed: int) -> "Vocabulary":
+    def with_levels(
+        self, bags: Array, counts: Sequence[int], seed: int, workers: Workers
+    ) -> "Vocabulary":
         """Learn levels of these `counts` from `bags`, unless it has them or none are asked for."""
         if not counts or list(counts) == self.counts:
             return self
-        return replace(self, levels=learn_levels(bags, counts[1:], seed))
+        return replace(self, levels=learn_levels(bags, counts[1:], seed, workers))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Return the settings and the arrays that a saved file holds."""

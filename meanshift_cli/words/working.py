@@ -12,7 +12,7 @@ from meanshift_cli.imaging.pictures import preview
 from meanshift_cli.imaging.raster import ArrayRaster, Raster
 from meanshift_cli.imaging.resize import Resampling, resize, shape_of_size
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.workers import SERIAL, Workers
+from meanshift_cli.jit.workers import Workers
 
 SLACK = 1.5  # An image up to this many times the working area is used as it is.
 SMALL_SIDE = 320  # Up to this working size, images are cheap to hold:
@@ -50,9 +50,7 @@ def _read_with(
     return read(source, side, workers)
 
 
-def to_working(
-    raster: Raster, shape: tuple[int, int], side: int, workers: Workers = SERIAL
-) -> WorkingImage:
+def to_working(raster: Raster, shape: tuple[int, int], side: int, workers: Workers) -> WorkingImage:
     """Bring an image of `shape`, which `raster` may hold at a reduced size, to the working size."""
     area = shape[0] * shape[1]
     size = shape_of_size(shape, side**2) if side and area > SLACK * side**2 else shape
@@ -66,7 +64,7 @@ def to_working(
         pixels = pixels.copy()
         pixels[~valid] = fill
     if pixels.shape[:2] != size:
-        pixels, valid = resize(ArrayRaster(pixels, valid), size, Resampling.SMOOTH)
+        pixels, valid = resize(ArrayRaster(pixels, valid), size, Resampling.SMOOTH, workers=workers)
         pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
     return WorkingImage(pixels, valid, shape)
 

@@ -3,6 +3,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
+from meanshift_cli.jit.workers import SERIAL
 from meanshift_cli.words.levels import contexts, learn_levels
 
 MEANINGS, SYNONYMS = 8, 3
@@ -29,7 +30,7 @@ def test_contexts_match_the_naive_ones():
 
 def test_planted_synonyms_merge():
     random = np.random.default_rng(1)
-    (level,) = learn_levels(with_synonyms(meanings(random, 1000), random), [MEANINGS], 0)
+    (level,) = learn_levels(with_synonyms(meanings(random, 1000), random), [MEANINGS], 0, SERIAL)
     assert adjusted_rand_score(np.arange(MEANINGS).repeat(SYNONYMS), level.labels) >= 0.95
 
 
@@ -38,14 +39,14 @@ def test_words_that_always_appear_together_stay_apart():
     shares = meanings(random, 1000)
     twins = shares[:, [0, 0, 1, 1]]
     bags = np.hstack([twins, with_synonyms(shares[:, 2:], random)])
-    (level,) = learn_levels(bags / bags.sum(axis=1, keepdims=True), [MEANINGS + 2], 0)
+    (level,) = learn_levels(bags / bags.sum(axis=1, keepdims=True), [MEANINGS + 2], 0, SERIAL)
     planted = np.r_[:4, np.arange(4, MEANINGS + 2).repeat(SYNONYMS)]
     assert adjusted_rand_score(planted, level.labels) == 1
 
 
 def test_a_level_expands_to_the_mean_bag_below():
     bags = np.random.default_rng(3).dirichlet(np.ones(20), 50)
-    for level in learn_levels(bags, [8, 3], 0):
+    for level in learn_levels(bags, [8, 3], 0, SERIAL):
         merged = level.merge(bags)
         assert_allclose(np.bincount(level.labels, level.shares), 1)
         assert_allclose(level.expand(merged).mean(axis=0), bags.mean(axis=0), rtol=1e-6)
@@ -55,5 +56,5 @@ def test_a_level_expands_to_the_mean_bag_below():
 
 def test_a_word_that_no_image_has_gets_a_label_and_no_share():
     bags = np.random.default_rng(4).dirichlet(np.ones(6), 30)
-    (level,) = learn_levels(np.c_[bags, np.zeros(30)], [3], 0)
+    (level,) = learn_levels(np.c_[bags, np.zeros(30)], [3], 0, SERIAL)
     assert level.count == 3 and level.shares[-1] == 0 and np.isfinite(level.shares).all()
