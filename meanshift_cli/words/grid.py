@@ -1,7 +1,11 @@
-"""Words for the patches on a grid."""
+"""Words for the patches on a grid: the k-means centers of their descriptors."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+import functools
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,19 +19,40 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.words import PatchesParams
 from meanshift_cli.words.descriptors import Grid
-from meanshift_cli.words.working import WorkingImage, is_colorful, nearest_cells, spaced
+from meanshift_cli.words.sampling import stratified_sample
+from meanshift_cli.words.working import MIN_VALID_SHARE, WorkingImage
 
-SAMPLE_IMAGES = 96
-SAMPLE, SAMPLE_PER_WORD = 16_384, 48  # Patches to learn from, whichever is more.
-SEED_SAMPLE_PER_WORD = 8
-PHASES = 4  # Positions of the grid that a search tries, along each axis.
-EXAMPLES = 9
+Drawn = TypeVar("Drawn")
+
 MAX_NUMBERS = 1 << 27  # In one image's descriptors: half a gigabyte.
+EXAMPLES_PER_WORD = 9  # They are shown three by three.
+SHIFTS_PER_AXIS = 4  # Positions of the grid that a search tries, along each axis.
+MIN_STRIDES_TO_SHIFT = 4  # A shift costs a row and a column of patches, so small queries get none.
+
+# Learning takes time by the number of words, and not by that of images. Each sample has its least
+# size, or the size for the number of words if that is more.
+MIN_SAMPLE_IMAGES, WORDS_PER_SAMPLE_IMAGE = 96, 4
+MIN_SAMPLE_PATCHES, SAMPLE_PATCHES_PER_WORD = 16_384, 48
+MIN_SEED_CANDIDATES, SEED_CANDIDATES_PER_WORD = 2048, 8
+# Past a few steps, many words move without making better bags. Few words are cheap to settle.
+MIN_LLOYD_STEPS, LLOYD_STEPS_TIMES_WORDS = 6, 1024
+
+COLOR_PROBE_IMAGES = 9  # So many images choose the default descriptor.
+COLOR_PROBE_STEP = 4  # Pixels between those that are looked at.
+MAX_GRAY_CHROMA = 6  # Levels between a gray pixel's largest and smallest channel: JPEG's noise.
+MAX_COLORED_SHARE = 0.05  # Of the pixels of an image that still counts as gray.
 
 
 @dataclass(frozen=True)
 class GridWords:
-    """`centers` is (word, descriptor), with the most frequent word first."""
+    """Words for square patches. `Vocabulary` lists what they share with `RandomWords`.
+
+    Attributes
+    ----------
+    grid : Grid
+    centers : (word, descriptor) float
+        The most frequent word is first.
+    """
 
     grid: Grid
     centers: Array
@@ -39,113 +64,193 @@ class GridWords:
 
     def bag(self, image: WorkingImage, workers: Workers) -> Array:
         """Return P(W|X), the share of the image's patches that each word has."""
-        counts = np.bincount(self.words(image).ravel(), minlength=self.count + 1)[1:]
+        words = self._patch_words(image)
+        counts = np.bincount(words.ravel(), minlength=self.count + 1)[1:]  # 0 is no-data.
         return counts / counts.sum()
 
-    def views(self, image: WorkingImage, workers: Workers) -> Array:
+    def query_bags(self, image: WorkingImage, workers: Workers) -> Array:
         """Return the bag, and then the bags for other positions of the grid, which a crop moves."""
-        views, stride = [self.bag(image, workers)], self.grid.stride
-        shifts = range(0, stride, -(-stride // PHASES))
-        if image.valid is None and min(image.pixels.shape[:2]) >= 4 * stride:
-            moved = [image.pixels[y:, x:] for y in shifts for x in shifts if y or x]
-            views += [self.bag(replace(image, pixels=pixels), workers) for pixels in moved]
-        return np.array(views)
+        stride = self.grid.stride
+        is_large = min(image.pixels.shape[:2]) >= MIN_STRIDES_TO_SHIFT * stride
+        if image.valid is not None or not is_large:
+            return self.bag(image, workers)[None]
 
-    def words(self, image: WorkingImage) -> Array:
-        """Return each patch's word, counting from 1, and 0 for a patch that lacks data."""
-        rows, kept = _describe(self.grid, image)
-        labels = np.empty(rows.shape[:2], np.int32)
-        points = MODELS[self.grid.model].points(rows.reshape(labels.size, -1))
-        self._search.run(points, labels.reshape(-1))
-        return labels + 1 if kept is None else (labels + 1) * kept
+        shifts = range(0, stride, math.ceil(stride / SHIFTS_PER_AXIS))
+        bags = []
+        for top, left in itertools.product(shifts, shifts):
+            cropped = replace(image, pixels=image.pixels[top:, left:])
+            bags.append(self.bag(cropped, workers))
+        return np.array(bags)
 
     def word_map(self, image: WorkingImage, workers: Workers) -> Array:
-        """Give each pixel of the original the word of the nearest patch."""
-        words = self.words(image).astype(np.uint16)
-        for axis in (1, 0):
-            sides = image.shape[axis], image.pixels.shape[axis], words.shape[axis]
-            words = words.take(nearest_cells(*sides, self.grid.size, self.grid.stride), axis)
-        return words
+        """Give each pixel of the original the word, from 1, of the nearest patch."""
+        words = self._patch_words(image).astype(np.uint16)
+        rows = self._nearest_patches(image, len(words), axis=0)
+        columns = self._nearest_patches(image, words.shape[1], axis=1)
+        return words.take(columns, axis=1).take(rows, axis=0)
 
     def examples(self, images: Collection[WorkingImage], seed: int) -> list[list[Array]]:
-        """Return, for each word, the sampled patches that are nearest to it."""
+        """Return, for each word, the sampled RGB patches that are nearest to it."""
         random = np.random.default_rng(seed)
-        rows, patches = _sample(images, self.grid, self.count, random, with_pixels=True)
-        found = refine(rows, self.centers, self.grid.model, workers=images.workers)
-        order = np.argsort(found.divergences, kind="stable")
-        labels = found.labels[order]
-        return [list(patches[order[labels == word][:EXAMPLES]]) for word in range(self.count)]
+        drawn = _sample(images, _draw_with_pixels, self.grid, self.count, random)
+        descriptors = np.concatenate([descriptors for descriptors, _ in drawn])
+        patches = np.concatenate([patches for _, patches in drawn])
 
-    @cached_property
-    def _search(self) -> Search:
+        assigned = refine(descriptors, self.centers, self.grid.model, workers=images.workers)
+        nearest_first = np.argsort(assigned.divergences, kind="stable")
+        labels = assigned.labels[nearest_first]
+        examples = []
+        for word in range(self.count):
+            nearest = nearest_first[labels == word][:EXAMPLES_PER_WORD]
+            examples.append(list(patches[nearest]))
+        return examples
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return the settings and the arrays that a saved file holds of these words."""
+        return {"support": "grid", **asdict(self.grid)}, {"centers": self.centers}
+
+    @staticmethod
+    def unpack(settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> "GridWords":
+        """Undo `pack`."""
+        grid = Grid(settings["describe"], settings["size"], settings["stride"])
+        return GridWords(grid, arrays["centers"])
+
+    def _patch_words(self, image: WorkingImage) -> Array:
+        """Return each patch's word as (row, column): from 1, and 0 for a patch that lacks data."""
+        descriptors, has_data = _describe(self.grid, image)
+        points = MODELS[self.grid.model].points(descriptors.reshape(-1, self.grid.length))
+        labels = np.empty(len(points), np.int32)
+        self._nearest_center.run(points, labels)
+
+        words = labels.reshape(descriptors.shape[:2]) + 1
+        if has_data is not None:
+            words[~has_data] = 0
+        return words
+
+    def _nearest_patches(self, image: WorkingImage, n_patches: int, axis: int) -> Array:
+        """Say which patch's center is nearest to each pixel, along one axis of the original."""
+        length = image.shape[axis]
+        scale = image.pixels.shape[axis] / length
+        pixel_centers = (np.arange(length) + 0.5) * scale
+        strides_from_first = (pixel_centers - self.grid.size / 2) / self.grid.stride
+        return np.clip(strides_from_first + 0.5, 0, n_patches - 1).astype(np.intp)
+
+    @functools.cached_property
+    def _nearest_center(self) -> Search:
         model = MODELS[self.grid.model]
         return Search(model.points(self.centers), model, np.dtype(np.float32))
 
 
-def learn_grid(images: Collection[WorkingImage], params: PatchesParams) -> GridWords:
+def learn_grid_words(images: Collection[WorkingImage], params: PatchesParams) -> GridWords:
     """Cluster a bounded sample of patches into words."""
-    random, k = np.random.default_rng(params.seed), params.word_count
-    probed = spaced(len(images), 9, random)
-    describe = params.describe or _choose_descriptor(images.sample(is_colorful, probed))
+    random = np.random.default_rng(params.seed)
+    n_words = params.word_count
+    # This is drawn even if unused, so that asking for the default by name gives the same words.
+    probed = stratified_sample(len(images), COLOR_PROBE_IMAGES, random)
+    describe = params.describe or _default_descriptor(images, probed)
     grid = Grid(describe, params.size, params.stride or params.size)
-    rows, _ = _sample(images, grid, k, random)
-    if (distinct := count_distinct(rows, k)) < k:
-        raise MeanshiftError(f"cannot make {k:,} words from {distinct:,} distinct patches")
+
+    descriptors = np.concatenate(_sample(images, _draw_descriptors, grid, n_words, random))
+    n_distinct = count_distinct(descriptors, n_words)
+    if n_distinct < n_words:
+        raise MeanshiftError(f"cannot make {n_words:,} words from {n_distinct:,} distinct patches")
+
+    seeds = _seed_centers(descriptors, grid, n_words, random)
+    max_steps = max(MIN_LLOYD_STEPS, LLOYD_STEPS_TIMES_WORDS // n_words)
+    fitted = refine(descriptors, seeds, grid.model, max_steps=max_steps, workers=images.workers)
+    frequencies = np.bincount(fitted.labels, minlength=n_words)
+    most_frequent_first = np.argsort(-frequencies, kind="stable")
+    return GridWords(grid, fitted.centers[most_frequent_first])
+
+
+def _default_descriptor(images: Collection[WorkingImage], numbers: list[int]) -> str:
+    """Describe color too if most of these images have some."""
+    are_colorful = images.sample(_is_colorful, numbers)
+    return "color" if sum(are_colorful) > len(are_colorful) / 2 else "gradient"
+
+
+def _is_colorful(_number: int, image: WorkingImage) -> bool:
+    if image.pixels.ndim == 2:
+        return False
+    chroma = np.ptp(image.pixels[::COLOR_PROBE_STEP, ::COLOR_PROBE_STEP], axis=2)
+    colored_share = (chroma > MAX_GRAY_CHROMA).mean()
+    return bool(colored_share > MAX_COLORED_SHARE)
+
+
+def _seed_centers(
+    descriptors: Array, grid: Grid, n_words: int, random: np.random.Generator
+) -> Array:
+    """Pick the first centers by k-means++, from a smaller sample."""
+    n_candidates = max(MIN_SEED_CANDIDATES, SEED_CANDIDATES_PER_WORD * n_words)
+    candidates = descriptors[stratified_sample(len(descriptors), n_candidates, random)]
     model = MODELS[grid.model]
-    some = rows[spaced(len(rows), max(2048, SEED_SAMPLE_PER_WORD * k), random)]
-    seeds = choose_seeds(model.euclidean(model.points(some)), np.ones(len(some)), k, random)
-    # Past a few steps, many words move without making better bags. Few words are cheap to settle.
-    found = refine(
-        rows, some[seeds], grid.model, max_steps=max(6, 1024 // k), workers=images.workers
-    )
-    order = np.argsort(-np.bincount(found.labels, minlength=k), kind="stable")
-    return GridWords(grid, found.centers[order])
-
-
-def _choose_descriptor(colorful: list[bool]) -> str:
-    return "color" if 2 * sum(colorful) > len(colorful) else "gradient"
+    positions = model.euclidean(model.points(candidates))
+    return candidates[choose_seeds(positions, np.ones(len(candidates)), n_words, random)]
 
 
 def _describe(grid: Grid, image: WorkingImage) -> tuple[Array, Array | None]:
-    """Return the descriptors, and which patches mostly hold data, if any pixel does not."""
+    """Return the descriptors (row, column, length), and which patches have data. None is all."""
     height, width = image.pixels.shape[:2]
-    if height * width // grid.stride**2 * grid.length > MAX_NUMBERS:
+    n_patches = height * width // grid.stride**2
+    if n_patches * grid.length > MAX_NUMBERS:
         raise MeanshiftError(
             f"its descriptors would be over the limit of {MAX_NUMBERS:,} numbers: "
             "raise --stride or lower --working-size"
         )
-    kept = None if image.valid is None else grid.cut(image.valid).mean(axis=(2, 3)) > 0.5
-    if kept is not None and not kept.any():
-        raise MeanshiftError("no patch has data in most of its pixels")
-    return grid.descriptors(image.pixels), kept
+    has_data = None
+    if image.valid is not None:
+        has_data = grid.cut(image.valid).mean(axis=(2, 3)) > MIN_VALID_SHARE
+        if not has_data.any():
+            raise MeanshiftError("no patch has data in most of its pixels")
+    return grid.descriptors(image.pixels), has_data
 
 
 def _sample(
     images: Collection[WorkingImage],
+    draw: Callable[[Grid, Array, int, WorkingImage], Drawn],
     grid: Grid,
-    k: int,
+    n_words: int,
     random: np.random.Generator,
-    with_pixels: bool = False,
-) -> tuple[Array, Array]:
-    numbers = spaced(len(images), max(SAMPLE_IMAGES, k // 4), random)
-    quota = -(-max(SAMPLE, SAMPLE_PER_WORD * k) // len(numbers))
-    draw = partial(_draw, grid, random.random(quota), with_pixels)
-    rows, patches = zip(*images.sample(draw, numbers), strict=True)
-    return np.concatenate(rows), np.concatenate(patches)
+) -> list[Drawn]:
+    """`draw` equally many patches from each of a sample of images, enough in all for `n_words`."""
+    n_images = max(MIN_SAMPLE_IMAGES, n_words // WORDS_PER_SAMPLE_IMAGE)
+    n_patches = max(MIN_SAMPLE_PATCHES, SAMPLE_PATCHES_PER_WORD * n_words)
+    numbers = stratified_sample(len(images), n_images, random)
+    # All images share these random numbers, so that it does not matter which thread takes which.
+    jitter = random.random(math.ceil(n_patches / len(numbers)))
+    return images.sample(functools.partial(draw, grid, jitter), numbers)
 
 
-def _draw(
-    grid: Grid, jitter: Array, with_pixels: bool, _: int, image: WorkingImage
+def _draw_descriptors(grid: Grid, jitter: Array, _number: int, image: WorkingImage) -> Array:
+    """Return the descriptors of some of an image's patches, as (patch, length)."""
+    descriptors, has_data = _describe(grid, image)
+    rows, columns = _choose_patches(descriptors.shape[:2], has_data, jitter)
+    return descriptors[rows, columns]
+
+
+def _draw_with_pixels(
+    grid: Grid, jitter: Array, _number: int, image: WorkingImage
 ) -> tuple[Array, Array]:
-    """Take a patch from each of `len(jitter)` stretches of the grid, with its RGB if asked."""
-    rows, kept = _describe(grid, image)
-    columns, rows = rows.shape[1], rows.reshape(-1, grid.length)
-    chosen = np.arange(len(rows)) if kept is None else np.flatnonzero(kept)
-    if len(chosen) > len(jitter):
-        marks = (np.arange(len(jitter)) + jitter) * (len(chosen) / len(jitter))
-        chosen = chosen[marks.astype(int)]
-    if not with_pixels:
-        return rows[chosen], np.empty(0)
-    patches = grid.cut(np.atleast_3d(image.pixels))[np.divmod(chosen, columns)]
-    shape = len(chosen), grid.size, grid.size, 3
-    return rows[chosen], np.broadcast_to(patches.transpose(0, 2, 3, 1), shape)
+    """Return what `_draw_descriptors` does, and those patches as (patch, y, x, RGB)."""
+    descriptors, has_data = _describe(grid, image)
+    rows, columns = _choose_patches(descriptors.shape[:2], has_data, jitter)
+    patches = grid.cut(np.atleast_3d(image.pixels))[rows, columns]
+    channels_last = patches.transpose(0, 2, 3, 1)
+    rgb = np.broadcast_to(channels_last, (len(patches), grid.size, grid.size, 3))
+    return descriptors[rows, columns], rgb
+
+
+def _choose_patches(
+    shape: tuple[int, int], has_data: Array | None, jitter: Array
+) -> tuple[Array, Array]:
+    """Return the rows and columns of up to `len(jitter)` patches with data, on a grid of `shape`.
+
+    The patches are cut into even strata, and `jitter` says, from 0 to 1, where to take one in each.
+    """
+    n_rows, n_columns = shape
+    chosen = np.arange(n_rows * n_columns) if has_data is None else np.flatnonzero(has_data)
+    n_strata = len(jitter)
+    if len(chosen) > n_strata:
+        positions = (np.arange(n_strata) + jitter) * (len(chosen) / n_strata)
+        chosen = chosen[positions.astype(int)]
+    return np.divmod(chosen, n_columns)

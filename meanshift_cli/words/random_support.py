@@ -1,71 +1,45 @@
-"""Patches of any shape, and their words. The symbols are those of docs/words.md.
+"""Words for patches of any shape (Appert and Catoni, 2018). The symbols are those of docs/words.md.
 
-X_1..X_n are windows of one size, and a few of them are the auxiliary windows θ, the *anchors*.
-An anchor's pixels are clustered into *parts*. A patch t is one part of one anchor.
+With L(t, X) for how well the patch t fits the window X, from `Patches.log_likelihoods`,
+
+    P(t|X) ∝ |t| L(t, X) / Z_t
+
+where Z_t sums L(t, X_j) over the windows j that were learned from. The words W are clusters of
+P(j|t) ∝ P(t|X_j), with weights |t|, and P(W|X) adds up P(t|X) over the patches of W.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from meanshift_cli.clustering.kmeans.fit import count_distinct, fit
-from meanshift_cli.clustering.kmeans.lloyd import Search
-from meanshift_cli.clustering.kmeans.models import MODELS
-from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.imaging.resize import Resampling, resize
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.lanes import WIDTH
-from meanshift_cli.jit.workers import Workers, spans
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.words import PatchesParams
-from meanshift_cli.words._random_support import part_distances, pixel_distances
-from meanshift_cli.words.descriptors import at_least, to_gray
-from meanshift_cli.words.working import WorkingImage, spaced
+from meanshift_cli.words.random_patches import MIN_LOG_PROBABILITY, Patches, learn_patches
+from meanshift_cli.words.windows import covering_windows, sample_windows
+from meanshift_cli.words.working import WorkingImage
 
-ANCHORS = 32
-SAMPLE_PIXELS = 4096  # An anchor's parts are fitted on this many, and then all are assigned.
-LEAST_LOG = -600.0  # Below this, a probability would round to zero.
-
-
-@dataclass(frozen=True)
-class Patches:
-    """anchors: uint8 (anchor, y, x, channel). parts: uint8 (anchor, y, x), counting from 0."""
-
-    anchors: Array
-    parts: Array
-    sigma: float
-
-    @cached_property
-    def sizes(self) -> Array:
-        """|t|, as (anchor, part). An anchor with few distinct pixels leaves some parts empty."""
-        most = int(self.parts.max()) + 1
-        return np.array([np.bincount(parts.ravel(), minlength=most) for parts in self.parts])
-
-    def cut_out(self, anchor: int, part: int, side: int) -> Array:
-        """Draw one patch on white, at most `side` pixels wide."""
-        shown = (slice(None, None, -(-self.parts.shape[1] // side)),) * 2
-        inside = self.parts[anchor][shown] == part
-        return np.where(inside[..., None], self.anchors[anchor][shown], 255)
-
-    def log_fits(self, windows: Array, workers: Workers) -> Array:
-        """Return −mean over t of |X_θ(s) − X(s)|² / 2σ², as (window, anchor, part)."""
-        stack = _stack(windows)
-        sums = np.zeros((*self.sizes.shape, stack.shape[2]), np.int64)
-        anchors = self.anchors.reshape(len(sums), *stack.shape[:2])
-        parts = self.parts.reshape(len(sums), -1)
-        workers.map(
-            lambda a: part_distances(anchors[a], stack, parts[a], sums[a]), range(len(sums))
-        )
-        sums = sums.transpose(2, 0, 1)[: len(windows)]
-        return sums / (-2 * self.sigma**2 * np.maximum(self.sizes, 1))
+EXAMPLES_PER_WORD = 4  # They are shown two by two.
+MAX_EXAMPLE_SIDE = 128  # Pixels.
 
 
 @dataclass(frozen=True)
 class RandomWords:
-    """Per (anchor, part): `log_totals` is log Z_t, and `labels` the patch's word, from 0."""
+    """Words for patches of any shape. `Vocabulary` lists what they share with `GridWords`.
+
+    Attributes
+    ----------
+    patches : Patches
+    log_totals : (anchor, part) float
+        log Z_t.
+    labels : (anchor, part) int
+        Each patch's word, counting from 0.
+    """
 
     patches: Patches
     log_totals: Array
@@ -77,183 +51,129 @@ class RandomWords:
         return int(self.labels.max()) + 1
 
     def patch_shares(self, windows: Array, workers: Workers) -> Array:
-        """Return P(T|X) for each window, as (window, anchor, part)."""
-        return _patch_shares(
-            self.patches.log_fits(windows, workers) - self.log_totals, self.patches.sizes
-        )
+        """Return P(t|X) for windows (window, y, x, channel), as (window, anchor, part)."""
+        return _patch_shares(self._log_ratios(windows, workers), self.patches.sizes)
 
     def word_shares(self, windows: Array, workers: Workers) -> Array:
-        """Return P(W|X) for each window."""
-        shares = self.patch_shares(windows, workers).reshape(len(windows), -1)
-        return np.array([np.bincount(self.labels.ravel(), row, self.count) for row in shares])
+        """Return P(W|X) for windows (window, y, x, channel), as (window, word)."""
+        labels = self.labels.ravel()
+        word_shares = [
+            np.bincount(labels, weights=shares.ravel(), minlength=self.count)
+            for shares in self.patch_shares(windows, workers)
+        ]
+        return np.array(word_shares)
 
     def bag(self, image: WorkingImage, workers: Workers) -> Array:
-        """Return the mean of P(W|X) over the windows that cover the image."""
-        total = np.zeros(self.count)
+        """Return the mean of P(W|X) over the windows X that cover the image."""
+        sums = np.zeros(self.count)
         for _, windows in self._cover(image):
-            total += self.word_shares(windows, workers).sum(axis=0)
-        return total / total.sum()
+            sums += self.word_shares(windows, workers).sum(axis=0)
+        return sums / sums.sum()
 
-    def views(self, image: WorkingImage, workers: Workers) -> Array:
+    def query_bags(self, image: WorkingImage, workers: Workers) -> Array:
         """Return the bags that a search compares: only the image's own."""
         return self.bag(image, workers)[None]
 
     def word_map(self, image: WorkingImage, workers: Workers) -> Array:
-        """Give each pixel the word, from 1, of the best fitting patch among those that hold it."""
-        side, parts = self.patches.parts.shape[1], self.patches.parts
-        words = np.zeros([max(length, side) for length in image.pixels.shape[:2]], np.uint16)
-        labels = self.labels.ravel() + 1
-        for corners, windows in self._cover(image):
-            fits = self.patches.log_fits(windows, workers) - self.log_totals
-            for (y, x), fitness in zip(corners, fits, strict=True):
-                order = np.argsort(fitness, axis=None, kind="stable")
-                ranks = np.argsort(order).astype(np.uint16).reshape(fitness.shape)
-                best = np.max([own.take(held) for own, held in zip(ranks, parts, strict=True)], 0)
-                words[y : y + side, x : x + side] = labels[order].take(best)
+        """Give each pixel of the original the word, from 1, of the best patch that holds it."""
+        side = self.patches.parts.shape[1]
         height, width = image.pixels.shape[:2]
-        return resize(
-            words[:height, :width], image.shape, Resampling.NEAREST, workers=workers
-        ).values
+        words = np.zeros((max(height, side), max(width, side)), np.uint16)
+        for corners, windows in self._cover(image):
+            batch_log_ratios = self._log_ratios(windows, workers)
+            for (top, left), log_ratios in zip(corners, batch_log_ratios, strict=True):
+                words[top : top + side, left : left + side] = self._window_words(log_ratios)
+        unpadded = words[:height, :width]
+        return resize(unpadded, image.shape, Resampling.NEAREST, workers=workers).values
 
     def examples(self, images: Collection[WorkingImage], seed: int) -> list[list[Array]]:
-        """Return each word's largest patches, cut out of their anchors onto white."""
-        patches = self.patches
-        found: list[list[Array]] = [[] for _ in range(self.count)]
-        order = np.argsort(-patches.sizes, axis=None, kind="stable")
-        for anchor, part in zip(*np.unravel_index(order, patches.sizes.shape), strict=True):
-            shown = found[self.labels[anchor, part]]
-            if patches.sizes[anchor, part] and len(shown) < 4:
-                shown.append(patches.cut_out(anchor, part, 128))
-        return found
+        """Return each word's largest patches, cut out of their anchors. It needs no images."""
+        sizes = self.patches.sizes
+        largest_first = np.argsort(-sizes, axis=None, kind="stable")
+        anchors, parts = np.unravel_index(largest_first, sizes.shape)
+        examples: list[list[Array]] = [[] for _ in range(self.count)]
+        for anchor, part in zip(anchors, parts, strict=True):
+            of_word = examples[self.labels[anchor, part]]
+            if sizes[anchor, part] > 0 and len(of_word) < EXAMPLES_PER_WORD:
+                of_word.append(self.patches.cut_out(anchor, part, MAX_EXAMPLE_SIDE))
+        return examples
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return the settings and the arrays that a saved file holds of these words."""
+        settings = {"support": "random", "sigma": self.patches.sigma}
+        arrays = {
+            "anchors": self.patches.anchors,
+            "parts": self.patches.parts,
+            "log_totals": self.log_totals,
+            "labels": self.labels,
+        }
+        return settings, arrays
+
+    @staticmethod
+    def unpack(settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> "RandomWords":
+        """Undo `pack`."""
+        patches = Patches(arrays["anchors"], arrays["parts"], settings["sigma"])
+        return RandomWords(patches, arrays["log_totals"], arrays["labels"])
 
     def _cover(self, image: WorkingImage) -> Iterator[tuple[Array, Array]]:
-        """Yield corners and windows, in batches. They overlap as little as covering allows."""
-        _, side, _, channels = self.patches.anchors.shape
-        pixels = _with_channels(at_least(image.pixels, side), channels)
-        ys, xs = (np.linspace(0, n - side, -(-n // side)).astype(int) for n in pixels.shape[:2])
-        corners = _with_data(np.array([(y, x) for y in ys for x in xs]), image, side)
-        if not len(corners):
-            raise MeanshiftError("no window has data in most of its pixels")
-        for batch in spans(len(corners), WIDTH * min(max(2**18 // side**2, 1), 8)):
-            yield corners[batch], _cut(pixels, corners[batch], side)
+        """Cover an image with windows of the anchors' shape."""
+        _, side, _, n_channels = self.patches.anchors.shape
+        return covering_windows(image, side, n_channels)
+
+    def _log_ratios(self, windows: Array, workers: Workers) -> Array:
+        """Return log(L(t, X) / Z_t), as (window, anchor, part)."""
+        return self.patches.log_likelihoods(windows, workers) - self.log_totals
+
+    def _window_words(self, log_ratios: Array) -> Array:
+        """Return the words (y, x) of one window, from its log ratios (anchor, part).
+
+        A pixel lies in one patch of each anchor. The best of those is found by rank, since the
+        highest rank also says which patch has it.
+        """
+        worst_first = np.argsort(log_ratios, axis=None, kind="stable")
+        ranks = np.argsort(worst_first).astype(np.uint16).reshape(log_ratios.shape)
+        pixel_ranks = [
+            anchor_ranks.take(parts)
+            for anchor_ranks, parts in zip(ranks, self.patches.parts, strict=True)
+        ]
+        best_ranks = np.max(pixel_ranks, axis=0)
+        word_of_rank = self.labels.ravel()[worst_first] + 1
+        return word_of_rank.take(best_ranks)
 
 
-def learn_random(images: Collection[WorkingImage], params: PatchesParams) -> RandomWords:
+def learn_random_words(images: Collection[WorkingImage], params: PatchesParams) -> RandomWords:
     """Cut windows from the images, and learn words from them."""
-    random = np.random.default_rng(params.seed)
-    numbers = spaced(len(images), params.windows, random)
-    quota = -(-params.windows // len(numbers))
-    cut = images.sample(partial(_draw, params.window, quota, params.seed), numbers)
-    channels = max(windows.shape[3] for windows in cut)
-    found = [_with_channels(window, channels) for windows in cut for window in windows]
-    if len(found) < 2:
-        raise MeanshiftError(
-            f"the images do not hold two windows of {params.window} pixels a side: lower --window"
-        )
-    windows = np.stack([found[number] for number in spaced(len(found), params.windows, random)])
-    del cut, found
-    return learn_from_windows(windows, params, images.workers)
+    return learn_from_windows(sample_windows(images, params), params, images.workers)
 
 
 def learn_from_windows(windows: Array, params: PatchesParams, workers: Workers) -> RandomWords:
-    """Cluster each anchor's pixels into patches, and the patches into words."""
-    random = np.random.default_rng(params.seed)
-    anchors = windows[spaced(len(windows), ANCHORS, random)]
-    stack = _stack(windows)
-    sample = spaced(len(stack), max(SAMPLE_PIXELS, 64 * params.parts), random)
-    variance = stack[sample, :, : len(windows)].var(axis=2).sum(axis=1).mean()
-    if not variance:
-        raise MeanshiftError("the windows are all alike, so they have no patches")
-    sigma = params.noise * float(np.sqrt(2 * variance))
-    split = partial(_parts, stack, len(windows), sample, sigma, params, workers)
-    patches = Patches(
-        anchors, np.array(workers.map(split, anchors)).reshape(anchors.shape[:3]), sigma
-    )
-    del split, stack
+    """Find patches in windows (window, y, x, channel), and cluster the patches into words."""
+    patches = learn_patches(windows, params, workers)
+    log_likelihoods = patches.log_likelihoods(windows, workers)
+    log_totals = np.logaddexp.reduce(log_likelihoods, axis=0)
+    patch_shares = _patch_shares(log_likelihoods - log_totals, patches.sizes)
 
-    fits = patches.log_fits(windows, workers)
-    log_totals = np.logaddexp.reduce(fits, axis=0)
-    used = patches.sizes > 0
-    shares = _patch_shares(fits - log_totals, patches.sizes)[:, used].T
-    rows = np.maximum(shares / shares.sum(axis=1, keepdims=True), np.exp(LEAST_LOG))
-    k = params.words or min(params.word_count, count_distinct(rows, params.word_count))
-    labels = np.zeros(used.shape, np.int32)
-    weights = patches.sizes[used]
-    labels[used] = fit(
-        rows, k, weights=weights, seed=params.seed, what="patches", workers=workers
-    ).labels
+    has_pixels = patches.sizes > 0
+    shares_by_patch = patch_shares[:, has_pixels].T
+    posteriors = shares_by_patch / shares_by_patch.sum(axis=1, keepdims=True)  # P(j|t)
+    posteriors = np.maximum(posteriors, np.exp(MIN_LOG_PROBABILITY))
+
+    n_words = params.word_count
+    if params.words is None:  # Few distinct patches lower the number, unless it is `words`.
+        n_words = min(n_words, count_distinct(posteriors, n_words))
+    weights = patches.sizes[has_pixels]
+    fitted = fit(
+        posteriors, n_words, weights=weights, seed=params.seed, what="patches", workers=workers
+    )
+    labels = np.zeros(has_pixels.shape, np.int32)
+    labels[has_pixels] = fitted.labels
     return RandomWords(patches, log_totals, labels)
 
 
-def _parts(
-    stack: Array,
-    n: int,
-    sample: list[int],
-    sigma: float,
-    params: PatchesParams,
-    workers: Workers,
-    anchor: Array,
-) -> Array:
-    """Cluster one anchor's pixels s by P(j|s) ∝ exp(−|X_θ(s) − X_j(s)|² / 2σ²)."""
-    anchor = anchor.reshape(stack.shape[:2])
-
-    def logs(pixels: slice | list[int]) -> Array:
-        some = stack[pixels]
-        out = np.empty((len(some), some.shape[2]), np.float32)
-        pixel_distances(anchor[pixels], some, -0.5 / sigma**2, out)
-        return np.maximum(out[:, :n], LEAST_LOG)
-
-    rows = np.exp(logs(sample), dtype=float)
-    rows /= rows.sum(axis=1, keepdims=True)
-    k = min(params.parts, count_distinct(rows, params.parts))
-    centers = fit(rows, k, restarts=3, seed=params.seed, max_steps=30, workers=workers).centers
-    # The nearest center does not depend on a row's total, so the logs need no normalizing.
-    search = Search(np.log(centers), MODELS["histogram"], np.dtype(np.float32))
-    labels = np.empty(len(stack), np.int32)
-    for piece in spans(len(stack), 2048):
-        search.run(logs(piece), labels[piece])
-    return labels.astype(np.uint8)
-
-
 def _patch_shares(log_ratios: Array, sizes: Array) -> Array:
-    """Return P(t|X) ∝ |t| exp(log_ratios), for (window, anchor, part)."""
+    """Return P(t|X) ∝ |t| exp(log ratio), as (window, anchor, part)."""
     log_ratios = np.where(sizes > 0, log_ratios, -np.inf)
-    shares = sizes * np.exp(log_ratios - log_ratios.max(axis=(1, 2), keepdims=True))
+    # With each window's largest taken out, the exponentials cannot all round to zero.
+    largest = log_ratios.max(axis=(1, 2), keepdims=True)
+    shares = sizes * np.exp(log_ratios - largest)
     return shares / shares.sum(axis=(1, 2), keepdims=True)
-
-
-def _stack(windows: Array) -> Array:
-    """Lay windows out as the kernels take them."""
-    count, height, width, channels = windows.shape
-    flat = windows.reshape(count, -1)
-    stack = np.zeros((flat.shape[1], -(-count // WIDTH) * WIDTH), np.uint8)
-    for piece in spans(len(stack), 1024):  # Pieces that fit the cache transpose far faster.
-        stack[piece, :count] = flat[:, piece].T
-    return stack.reshape(height * width, channels, -1)
-
-
-def _draw(side: int, quota: int, seed: int, _: int, image: WorkingImage) -> Array:
-    """Cut up to `quota` windows at distinct random places."""
-    pixels = np.atleast_3d(image.pixels)
-    rows, columns = (max(length - side + 1, 0) for length in pixels.shape[:2])
-    if not rows * columns:
-        return np.empty((0, side, side, 1), np.uint8)
-    random = np.random.default_rng([seed, int(pixels[::7, ::7].sum())])
-    places = random.choice(rows * columns, min(quota, rows * columns), replace=False)
-    return _cut(pixels, _with_data(np.stack(np.divmod(places, columns), 1), image, side), side)
-
-
-def _with_data(corners: Array, image: WorkingImage, side: int) -> Array:
-    if image.valid is None:
-        return corners
-    return corners[[image.valid[y : y + side, x : x + side].mean() > 0.5 for y, x in corners]]
-
-
-def _cut(pixels: Array, corners: Array, side: int) -> Array:
-    return sliding_window_view(pixels, (side, side, pixels.shape[2]))[*corners.T, 0]
-
-
-def _with_channels(pixels: Array, channels: int) -> Array:
-    if channels == 1 and pixels.shape[2:] == (3,):
-        pixels = to_gray(pixels)
-    return np.broadcast_to(np.atleast_3d(pixels), (*pixels.shape[:2], channels))

@@ -1,88 +1,143 @@
 """An image as words see it: 8-bit, gray or RGB, and no larger than the working size."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from PIL import Image
 
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.imaging.pictures import preview
-from meanshift_cli.imaging.raster import ArrayRaster, Raster
+from meanshift_cli.imaging.raster import ArrayRaster, Pixels, Raster
 from meanshift_cli.imaging.resize import Resampling, resize, shape_of_size
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 
-SLACK = 1.5  # An image up to this many times the working area is used as it is.
-SMALL_SIDE = 320  # Up to this working size, images are cheap to hold:
-BATCH_SIZE = 16  # this many go in one task,
-MOST_KEPT = 112  # and the first so many, which are the vocabulary's sample, are decoded only once.
-COLORFUL = 6  # Gray levels between a pixel's largest and smallest channel, beyond JPEG's noise.
+MAX_AREA_RATIO = 1.5  # An image up to this many times the working area is used as it is.
+# Plain averaging leaves ripples unless a filter then shrinks much further. So averaging stops at
+# this many times the working area.
+AVERAGED_AREA_RATIO = 16
+MIN_VALID_SHARE = 0.5  # A patch or window counts only if more of its pixels than this have data.
+
+MAX_SMALL_SIDE = 320  # Up to this working size, images are cheap to hold.
+SMALL_BATCH_SIZE = 16  # So many small images go in one task.
+SMALL_IMAGES_KEPT = 112  # The first so many, which are the vocabulary's sample, are decoded once.
 
 
 @dataclass(frozen=True)
 class WorkingImage:
-    """`valid` marks the pixels with data, or is None if all have. `shape` is the original's."""
+    """An image at the working size.
+
+    Attributes
+    ----------
+    pixels : (row, column) or (row, column, 3) uint8
+    valid : (row, column) bool, or None
+        The pixels that have data. None means all of them.
+    shape : (height, width)
+        That of the original.
+    """
 
     pixels: Array
     valid: Array | None
     shape: tuple[int, int]
 
 
+class WorkingReader(Protocol):
+    """A function that reads a path or an array at the working size `side`."""
+
+    def __call__(self, source: Any, /, side: int, workers: Workers) -> WorkingImage: ...
+
+
 def collect_working(
     sources: Sequence[Any],
-    read: Callable[[Any, int, Workers], WorkingImage],
+    read: WorkingReader,
     side: int,
     workers: Workers,
     skip_failures: bool = False,
 ) -> Collection[WorkingImage]:
-    """Make a collection at the working size `side`, with `read(source, side, workers)`."""
-    read_one = functools.partial(_read_with, read, side, workers)
-    if 0 < side <= SMALL_SIDE:
-        return Collection(sources, read_one, workers, skip_failures, BATCH_SIZE, MOST_KEPT)
-    return Collection(sources, read_one, workers, skip_failures)
-
-
-def _read_with(
-    read: Callable[[Any, int, Workers], WorkingImage], side: int, workers: Workers, source: Any
-) -> WorkingImage:
-    return read(source, side, workers)
+    """Make a collection whose images are read at the working size `side`."""
+    read_one = functools.partial(read, side=side, workers=workers)
+    are_small = 0 < side <= MAX_SMALL_SIDE
+    if not are_small:
+        return Collection(sources, read_one, workers, skip_failures)
+    return Collection(
+        sources,
+        read_one,
+        workers,
+        skip_failures,
+        batch_size=SMALL_BATCH_SIZE,
+        most_kept=SMALL_IMAGES_KEPT,
+    )
 
 
 def to_working(raster: Raster, shape: tuple[int, int], side: int, workers: Workers) -> WorkingImage:
-    """Bring an image of `shape`, which `raster` may hold at a reduced size, to the working size."""
-    area = shape[0] * shape[1]
-    size = shape_of_size(shape, side**2) if side and area > SLACK * side**2 else shape
-    # Plain averaging leaves ripples unless it is followed by a filter that shrinks much further.
-    most = 16 * size[0] * size[1]
-    ready = raster.dtype == np.uint8 and raster.bands in (1, 3) and raster.size <= most
-    pixels, valid = raster.read(raster.box) if ready else preview(raster, most, workers)
-    pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    """Bring an image to the working size.
+
+    Parameters
+    ----------
+    raster : Raster
+        The image, which may have been decoded at a reduced size.
+    shape : (height, width)
+        Its full size.
+    side : int
+        A large image is shrunk to the area of a square of this side. 0 keeps every size.
+    workers : Workers
+    """
+    height, width = _working_shape(shape, side)
+    values, valid = _read_bytes(raster, AVERAGED_AREA_RATIO * height * width, workers)
+    pixels = _without_lone_band(values)
     if valid is not None:
-        fill = pixels[valid].mean(axis=0) if valid.any() else np.zeros(1)
-        pixels = pixels.copy()
-        pixels[~valid] = fill
-    if pixels.shape[:2] != size:
-        pixels, valid = resize(ArrayRaster(pixels, valid), size, Resampling.SMOOTH, workers=workers)
-        pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+        pixels = _fill_no_data(pixels, valid)
+    if pixels.shape[:2] != (height, width):
+        larger = ArrayRaster(pixels, valid)
+        values, valid = resize(larger, (height, width), Resampling.SMOOTH, workers=workers)
+        pixels = _without_lone_band(values)
     return WorkingImage(pixels, valid, shape)
 
 
-def is_colorful(_: int, image: WorkingImage) -> bool:
-    """Tell whether over a twentieth of the pixels are clearly not gray."""
-    if image.pixels.ndim == 2:
-        return False
-    return bool((np.ptp(image.pixels[::4, ::4], axis=2) > COLORFUL).mean() > 0.05)
+def to_gray(pixels: Array) -> Array:
+    """Return the luma of RGB bytes, or gray ones as they are."""
+    if pixels.ndim == 2:
+        return pixels
+    return np.asarray(Image.fromarray(pixels).convert("L"))
 
 
-def spaced(count: int, wanted: int, random: np.random.Generator) -> list[int]:
-    """Pick up to `wanted` of `count` numbers, one from each stretch, so no folder is missed."""
-    edges = np.linspace(0, count, min(wanted, count) + 1).astype(int)
-    return random.integers(edges[:-1], edges[1:]).tolist()
+def pad_to_side(pixels: Array, side: int) -> Array:
+    """Mirror an image past its bottom and right edges until both its sides reach `side`."""
+    height, width = pixels.shape[:2]
+    if min(height, width) >= side:
+        return pixels
+    padding = [(0, max(side - height, 0)), (0, max(side - width, 0))]
+    if pixels.ndim == 3:
+        padding.append((0, 0))
+    return np.pad(pixels, padding, "symmetric")
 
 
-def nearest_cells(length: int, working: int, cells: int, size: int = 1, stride: int = 1) -> Array:
-    """Return, along one axis of the original, the patch whose center is nearest each pixel."""
-    positions = (np.arange(length) + 0.5) * (working / length)
-    return np.clip((positions - size / 2) / stride + 0.5, 0, cells - 1).astype(np.intp)
+def _working_shape(shape: tuple[int, int], side: int) -> tuple[int, int]:
+    height, width = shape
+    if side and height * width > MAX_AREA_RATIO * side**2:
+        return shape_of_size(shape, side**2)
+    return shape
+
+
+def _read_bytes(raster: Raster, max_pixels: int, workers: Workers) -> Pixels:
+    """Read an image as 8-bit gray or RGB, averaged down to about `max_pixels` if it has more."""
+    is_picture = raster.dtype == np.uint8 and raster.bands in (1, 3)
+    if is_picture and raster.size <= max_pixels:
+        return raster.read(raster.box)
+    return preview(raster, max_pixels, workers)
+
+
+def _without_lone_band(values: Array) -> Array:
+    """Turn (row, column, 1) into (row, column), and leave RGB as it is."""
+    return values[..., 0] if values.shape[2] == 1 else values
+
+
+def _fill_no_data(pixels: Array, valid: Array) -> Array:
+    """Return a copy with the mean color in place of no-data, whose own values mean nothing."""
+    mean_color = pixels[valid].mean(axis=0) if valid.any() else 0
+    filled = pixels.copy()
+    filled[~valid] = mean_color
+    return filled

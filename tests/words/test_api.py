@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli import MeanshiftError, bag, patches, search
 from meanshift_cli.errors import UsageError
-from meanshift_cli.words.search import Index, layout
+from meanshift_cli.words.search import SearchIndex, layout_of
 
 SAMPLES = Path(__file__).parents[2] / "sample_images"
 GRATINGS = [stripes(number % 3, number) for number in range(30)]
@@ -107,14 +107,14 @@ def test_images_of_unlike_layouts_rank_by_hellinger_distance():
     random = np.random.default_rng(0)
     bags, layouts = random.dirichlet(np.ones(20), 200), random.integers(0, 256, (200, 36))
     expected = np.sqrt(np.square(np.sqrt(bags) - np.sqrt(bags[7])).sum(axis=1) / 2)
-    found = Index(bags, layouts).rank(bags[7:8], layouts[7], 10)
+    found = SearchIndex(bags, layouts).rank(bags[7:8], layouts[7], 10)
     assert_array_equal(found.images, np.argsort(expected)[:10])
     assert_allclose(found.distances, np.sort(expected)[:10], atol=1e-6)
 
 
 def test_a_layout_is_the_means_of_cells():
     gray = stripes(1, 0, (42, 66))
-    assert_allclose(layout(gray), gray.reshape(6, 7, 6, 11).mean((1, 3)).ravel(), atol=0.5)
+    assert_allclose(layout_of(gray), gray.reshape(6, 7, 6, 11).mean((1, 3)).ravel(), atol=0.5)
 
 
 def test_too_many_words_are_refused_with_both_numbers():

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli.jit.workers import SERIAL
-from meanshift_cli.words.levels import contexts, learn_levels
+from meanshift_cli.words.levels import learn_levels, mean_contexts
 
 MEANINGS, SYNONYMS = 8, 3
 
@@ -23,7 +23,7 @@ def with_synonyms(shares, random):
 
 def test_contexts_match_the_naive_ones():
     bags = np.random.default_rng(0).dirichlet(np.ones(6), 20)
-    rows, shares = contexts(bags)
+    rows, shares = mean_contexts(bags)
     assert_allclose(rows, naive_words.contexts(bags), rtol=1e-6)
     assert_allclose(shares, bags.mean(axis=0), rtol=1e-6)
 

@@ -12,10 +12,22 @@ from meanshift_cli.files.saved.vocabulary import check_vocabulary
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.words import LAYOUT_SIDE
 
+IMAGE_ARRAYS = ("images", "paths", "bags", "layouts")  # All others belong to the vocabulary.
+
 
 @dataclass(frozen=True)
 class SavedBags:
-    """One row for each image. `settings` and `arrays` are those of the vocabulary."""
+    """The content of a bags file.
+
+    Attributes
+    ----------
+    names, paths : list of str
+        Each image's name, as tables show it, and its absolute path.
+    bags : (image, word) float32
+    layouts : (image, cell) uint8
+    settings, arrays : mapping
+        The vocabulary, as a vocabulary file holds it.
+    """
 
     names: list[str]
     paths: list[str]
@@ -27,8 +39,13 @@ class SavedBags:
 
 def encode_bags(saved: SavedBags) -> bytes:
     """Return the bytes of a bags file."""
-    texts = {"images": np.array(saved.names), "paths": np.array(saved.paths)}
-    arrays = {**saved.arrays, **texts, "bags": saved.bags, "layouts": saved.layouts}
+    arrays = {
+        **saved.arrays,
+        "images": np.array(saved.names),
+        "paths": np.array(saved.paths),
+        "bags": saved.bags,
+        "layouts": saved.layouts,
+    }
     return encode_saved("bags", saved.settings, arrays)
 
 
@@ -36,12 +53,17 @@ def read_bags(path: Path) -> SavedBags:
     """Return the content of a bags file."""
     settings, arrays = load_saved(path, "bags")
     check_vocabulary(settings, arrays)
+
     names = checked(arrays, "images", "U", (None,)).tolist()
-    paths = checked(arrays, "paths", "U", (len(names),)).tolist()
-    bags = checked(arrays, "bags", "f", (len(names), settings["levels"][0]))
-    layouts = checked(arrays, "layouts", "B", (len(names), LAYOUT_SIDE**2))
-    if bags.min() < 0 or not bags.any(axis=1).all():
+    n_images = len(names)
+    n_words = settings["levels"][0]
+    paths = checked(arrays, "paths", "U", (n_images,)).tolist()
+    bags = checked(arrays, "bags", "f", (n_images, n_words))
+    layouts = checked(arrays, "layouts", "B", (n_images, LAYOUT_SIDE**2))
+    has_words = bags.any(axis=1)
+    if bags.min() < 0 or not has_words.all():
         raise damaged(path, "'bags' are not distributions")
-    for name in ("images", "paths", "bags", "layouts"):
+
+    for name in IMAGE_ARRAYS:
         del arrays[name]
     return SavedBags(names, paths, bags, layouts, settings, arrays)

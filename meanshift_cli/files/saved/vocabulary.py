@@ -9,7 +9,9 @@ from meanshift_cli.errors import UsageError
 from meanshift_cli.files.saved.archive import Entries, checked, damaged, encode_saved, load_saved
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.checks import check_range
-from meanshift_cli.params.words import BagParams, descriptor_length
+from meanshift_cli.params.words import DESCRIPTORS, BagParams
+
+MIN_SIGMA = 1e-9  # In 8-bit levels. Distances are divided by its square.
 
 
 def encode_vocabulary(settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
@@ -28,36 +30,52 @@ def check_vocabulary(settings: Entries, arrays: Entries) -> None:
     """Refuse settings and arrays that do not make a vocabulary."""
     try:
         counts = tuple(settings["levels"])
-        working_size = settings["working_size"] + 0
+        working_size = _number(settings, "working_size")
+        # Making the parameters puts the settings through the checks of the command line.
         BagParams(levels=counts, support=settings["support"], working_size=working_size)
-        check = _check_grid if settings["support"] == "grid" else _check_random
-        check(settings, arrays, counts[0])
+        if settings["support"] == "grid":
+            _check_grid_words(settings, arrays, n_words=counts[0])
+        else:
+            _check_random_words(settings, arrays, n_words=counts[0])
     except (UsageError, TypeError, IndexError, KeyError) as error:
         raise damaged(settings.path, f"its settings are wrong ({error})") from error
-    for number, (below, count) in enumerate(pairwise(counts), 2):
-        _check_labels(arrays, f"level{number}_labels", (below,), count)
-        checked(arrays, f"level{number}_shares", "f", (below,))
+
+    for number, (n_words_below, n_words) in enumerate(pairwise(counts), start=2):
+        _check_labels(arrays, f"level{number}_labels", (n_words_below,), n_words)
+        checked(arrays, f"level{number}_shares", "f", (n_words_below,))
 
 
-def _check_grid(settings: Entries, arrays: Entries, words: int) -> None:
-    describe, size = settings["describe"], settings["size"]
-    BagParams(describe=describe, size=size + 0, stride=settings["stride"] + 0)
-    centers = checked(arrays, "centers", "f", (words, descriptor_length(describe, size)))
-    if describe != "pixels" and centers.min() <= 0:
+def _check_grid_words(settings: Entries, arrays: Entries, n_words: int) -> None:
+    describe = settings["describe"]
+    size = _number(settings, "size")
+    BagParams(describe=describe, size=size, stride=_number(settings, "stride"))
+
+    descriptor = DESCRIPTORS[describe]
+    centers = checked(arrays, "centers", "f", (n_words, descriptor.length(size)))
+    if descriptor.model == "histogram" and centers.min() <= 0:
         raise damaged(arrays.path, "'centers' are not distributions")
 
 
-def _check_random(settings: Entries, arrays: Entries, words: int) -> None:
-    check_range("sigma", settings["sigma"] + 0, 1e-9)
-    count, side, width, channels = checked(arrays, "anchors", "B", (None,) * 4).shape
-    if width != side or channels not in (1, 3):
+def _check_random_words(settings: Entries, arrays: Entries, n_words: int) -> None:
+    check_range("sigma", _number(settings, "sigma"), MIN_SIGMA)
+
+    anchors = checked(arrays, "anchors", "B", (None, None, None, None))
+    n_anchors, height, width, n_channels = anchors.shape
+    if width != height or n_channels not in (1, 3):
         raise damaged(arrays.path, "'anchors' are not square gray or RGB windows")
-    parts = int(checked(arrays, "parts", "B", (count, side, side)).max()) + 1
-    checked(arrays, "log_totals", "f", (count, parts))
-    _check_labels(arrays, "labels", (count, parts), words)
+
+    parts = checked(arrays, "parts", "B", (n_anchors, height, width))
+    n_parts = int(parts.max()) + 1
+    checked(arrays, "log_totals", "f", (n_anchors, n_parts))
+    _check_labels(arrays, "labels", (n_anchors, n_parts), n_words)
 
 
-def _check_labels(arrays: Entries, name: str, shape: tuple[int, ...], count: int) -> None:
+def _check_labels(arrays: Entries, name: str, shape: tuple[int, ...], n_words: int) -> None:
     labels = checked(arrays, name, "i", shape)
-    if labels.min() < 0 or labels.max() != count - 1:
-        raise damaged(arrays.path, f"{name!r} do not run from 0 to {count - 1}")
+    if labels.min() < 0 or labels.max() != n_words - 1:
+        raise damaged(arrays.path, f"{name!r} do not run from 0 to {n_words - 1}")
+
+
+def _number(settings: Entries, name: str) -> Any:
+    """Return a numeric setting. The sum raises TypeError for None, which range checks let pass."""
+    return settings[name] + 0
