@@ -1,7 +1,9 @@
-"""Slow, obvious versions of the descriptors, random support and contexts, and planted data."""
+"""Slow, obvious versions of what `meanshift_cli.words` computes, and planted data."""
 
 import numpy as np
 from scipy.ndimage import laplace
+from scipy.spatial.distance import cdist
+from scipy.special import rel_entr, softmax
 
 DIRECTIONS = np.array([(1, 0), (2, 1), (1, 1), (1, 2), (0, 1), (-1, 2), (-1, 1), (-2, 1), (-1, 0)])
 ANGLES = np.arctan2(DIRECTIONS[:, 1], DIRECTIONS[:, 0])
@@ -10,41 +12,55 @@ UNITS = DIRECTIONS / np.hypot(*DIRECTIONS.T)[:, None]
 
 def orientation_bins(gray):
     """Write each pixel's gradient as a sum along the two directions on either side of it."""
-    g = np.stack(np.gradient(gray / 255)[::-1], axis=-1)
-    g[(g[..., 1] < 0) | ((g[..., 1] == 0) & (g[..., 0] < 0))] *= -1
-    angles = np.arctan2(abs(g[..., 1]), g[..., 0])
+    gy, gx = np.gradient(gray / 255)
+    gradients = np.stack([gx, gy], axis=-1)
+    points_down = (gy < 0) | ((gy == 0) & (gx < 0))
+    gradients[points_down] *= -1  # Orientations have no sign.
+    angles = np.arctan2(abs(gradients[..., 1]), gradients[..., 0])
     sectors = np.minimum(np.searchsorted(ANGLES, angles, "right") - 1, 7)
+
     bins = np.zeros((*gray.shape, 8))
     for k in range(8):
         inside = sectors == k
-        bins[inside, k], bins[inside, (k + 1) % 8] = np.linalg.solve(
-            UNITS[k : k + 2].T, g[inside].T
-        )
+        along_first, along_next = np.linalg.solve(UNITS[k : k + 2].T, gradients[inside].T)
+        bins[inside, k] = along_first
+        bins[inside, (k + 1) % 8] = along_next
     return bins
 
 
 def halved(gray):
     height, width = (side // 2 for side in gray.shape)
-    return (gray[: 2 * height, : 2 * width].reshape(height, 2, width, 2).sum((1, 3)) + 2) // 4
+    blocks = gray[: 2 * height, : 2 * width].reshape(height, 2, width, 2)
+    return (blocks.sum(axis=(1, 3)) + 2) // 4
+
+
+def square_mean(values, top, left, side, shrink=1):
+    """Average a square, given in full-size pixels, of an image that is `shrink` times smaller."""
+    top, left, side = top // shrink, left // shrink, side // shrink
+    return values[top : top + side, left : left + side].mean(axis=(0, 1))
 
 
 def gradient_descriptors(gray, size, stride):
     margin = 4 * (size // 4 + 3)
     full = np.pad(gray, margin, "edge").astype(int)
     half = halved(full)
-    fine, coarse = orientation_bins(full), orientation_bins(half)
-    rough, rough_half = (np.abs(laplace(image)) / 4 / 255 for image in (full, half))
-    slopes = np.abs(np.gradient(halved(half) / 255)).sum(axis=0)
+    quarter = halved(half)
+    full_orientations = orientation_bins(full)
+    half_orientations = orientation_bins(half)
+    full_laplacian = np.abs(laplace(full)) / 4 / 255
+    half_laplacian = np.abs(laplace(half)) / 4 / 255
+    quarter_gradient = np.abs(np.gradient(quarter / 255)).sum(axis=0)
 
     def describe(y, x):
-        def mean(values, shrink):
-            top, left, side = (y, x, size) if shrink == 1 else (y - size, x - size, 3 * size)
-            return values[top // shrink :, left // shrink :][
-                : side // shrink, : side // shrink
-            ].mean((0, 1))
-
-        rest = 2 * mean(rough, 1), mean(rough_half, 2), 0.4 * mean(slopes, 4), 0.004
-        h = np.r_[mean(fine, 1), 0.7 * mean(coarse, 2), rest]
+        surround = y - size, x - size, 3 * size
+        h = np.r_[
+            square_mean(full_orientations, y, x, size),
+            0.7 * square_mean(half_orientations, *surround, shrink=2),
+            2 * square_mean(full_laplacian, y, x, size),
+            square_mean(half_laplacian, *surround, shrink=2),
+            0.4 * square_mean(quarter_gradient, *surround, shrink=4),
+            0.004,
+        ]
         return 0.9 * h / h.sum() + 0.1 / 20
 
     ys, xs = (range(margin, margin + side - size + 1, stride) for side in gray.shape)
@@ -92,11 +108,38 @@ def contexts(bags):
     return rows
 
 
+def reassigned(rows, labels, weights):
+    """Take one step of information k-means: weighted geometric means, then the nearest of them."""
+    centers = []
+    for label in range(labels.max() + 1):
+        members = labels == label
+        centers.append(softmax(np.average(np.log(rows[members]), 0, weights[members])))
+    return np.argmin([rel_entr(center, rows).sum(axis=1) for center in centers], axis=0)
+
+
+def averaged_with_neighbors(bags, n_neighbors, n_axes):
+    """Average each bag with those nearest in angle, along half-whitened principal axes of √P."""
+    roots = np.sqrt(bags)
+    scores, singular_values, _ = np.linalg.svd(roots - roots.mean(axis=0), full_matrices=False)
+    positions = (scores * np.sqrt(singular_values))[:, :n_axes]
+    neighbors = np.argsort(cdist(positions, positions, "cosine"), axis=1)[:, :n_neighbors]
+    return bags[neighbors].mean(axis=1)
+
+
+def search_distances(bags, layouts, query_bags, query_layout):
+    """The least Hellinger distance from the query's bags, scaled down for a like layout."""
+    hellinger = cdist(np.sqrt(bags), np.sqrt(query_bags)).min(axis=1) / np.sqrt(2)
+    correlations = np.array([np.corrcoef(layout, query_layout)[0, 1] for layout in layouts])
+    layout_distances = np.sqrt(2 - 2 * correlations)
+    return hellinger * np.clip(layout_distances / 0.7, 0.02, 1)
+
+
 def planted_windows(count, noise, textured=False, seed=0):
     """Windows of four fixed parts, each in one of three looks. Return them, parts and looks."""
     random = np.random.default_rng(seed)
     y, x = np.mgrid[:32, :32]
-    parts = np.where(np.hypot(y - 16, x - 14) < 9, 3, (y + x > 22).astype(int) + (x > y + 9))
+    parts = (y + x > 22).astype(int) + (x > y + 9)  # Two lines make parts 0 to 2,
+    parts[np.hypot(y - 16, x - 14) < 9] = 3  # and a disk lies on top.
     corners = np.array([(60, 60, 190), (190, 60, 60), (60, 190, 60)])
     shifts = random.integers(3, size=parts.shape if textured else (1, 1))
     looks = random.integers(3, size=(count, 4))

@@ -1,32 +1,23 @@
-import io
-from pathlib import Path
+import inspect
+import pickle
 
 import numpy as np
 import pytest
 from naive_words import stripes
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli import MeanshiftError, bag, patches, search
 from meanshift_cli.errors import UsageError
-from meanshift_cli.words.search import SearchIndex, layout_of
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.params.words import DESCRIPTORS
+from meanshift_cli.words import grid, groups, levels, random_patches, random_support
 
-SAMPLES = Path(__file__).parents[2] / "sample_images"
 GRATINGS = [stripes(number % 3, number) for number in range(30)]
+RANDOM = {"support": "random", "window": 16, "windows": 20}
 
 
-@pytest.fixture(scope="module")
-def photos():
-    """Sixteen photos: the quarters of the four color samples."""
-    found = []
-    for path in sorted(SAMPLES.glob("*.jpg")):
-        for half in np.array_split(np.asarray(Image.open(path)), 2):
-            found += np.array_split(half, 2, axis=1)
-    return found
-
-
-@pytest.mark.parametrize("describe", ["gradient", "color", "pixels"])
+@pytest.mark.parametrize("describe", DESCRIPTORS)
 def test_groups_recover_planted_textures(describe):
     found = bag(GRATINGS, words=24, groups=3, describe=describe)
     assert adjusted_rand_score(np.arange(30) % 3, found.groups) == 1
@@ -64,7 +55,16 @@ def test_no_data_has_no_word_and_no_share():
     assert bag([image], vocabulary=vocabulary).bags.max() > 0.85
 
 
-@pytest.mark.parametrize("settings", [{}, {"support": "random", "window": 16, "windows": 20}])
+def test_values_under_a_mask_do_not_change_the_bag():
+    vocabulary = patches(GRATINGS[:3], words=16).vocabulary
+    mask = np.zeros(GRATINGS[0].shape, bool)
+    mask[10:30, 20:50] = True
+    images = [np.ma.masked_array(np.where(mask, hidden, GRATINGS[0]), mask) for hidden in (0, 255)]
+    over_black, over_white = bag(images, vocabulary=vocabulary).bags
+    assert_array_equal(over_black, over_white)
+
+
+@pytest.mark.parametrize("settings", [{}, RANDOM])
 def test_blank_tiny_and_large_images_have_defined_bags_and_maps(settings):
     odd = [np.zeros((40, 40), np.uint8), np.eye(2), np.ones((1, 90, 3)), stripes(1, 0, (400, 500))]
     images = GRATINGS[:4] + odd
@@ -72,49 +72,6 @@ def test_blank_tiny_and_large_images_have_defined_bags_and_maps(settings):
     assert_allclose(found.bags.sum(axis=1), 1, rtol=1e-6)
     for image, words in zip(images, patches(images, vocabulary=found.vocabulary).maps, strict=True):
         assert words.shape == image.shape[:2] and words.min() >= 1 and words.max() <= 6
-
-
-def recompressed(image):
-    image.save(buffer := io.BytesIO(), "JPEG", quality=40)
-    return Image.open(buffer)
-
-
-@pytest.mark.parametrize(
-    "alter",
-    [
-        lambda image: image,
-        lambda image: image.reduce(2),
-        lambda image: image.resize((image.width * 3, image.height * 3)),
-        lambda image: image.crop((image.width // 10, image.height // 10, *image.size)),
-        recompressed,
-    ],
-)
-def test_search_puts_the_original_of_a_copy_first(photos, alter):
-    bags = bag(photos)
-    for number, photo in enumerate(photos):
-        found = search(np.asarray(alter(Image.fromarray(photo))), bags, top=3)
-        assert found.images[0] == number and (np.diff(found.distances) >= 0).all()
-
-
-def test_search_finds_a_cropped_texture_among_its_like():
-    gravel = np.asarray(Image.open(SAMPLES / "gravel.png"))
-    tiles = [tile for row in np.split(gravel, 4) for tile in np.split(row, 4, axis=1)]
-    bags = bag(tiles)
-    assert [search(tile[12:, 12:], bags).images[0] for tile in tiles] == list(range(16))
-
-
-def test_images_of_unlike_layouts_rank_by_hellinger_distance():
-    random = np.random.default_rng(0)
-    bags, layouts = random.dirichlet(np.ones(20), 200), random.integers(0, 256, (200, 36))
-    expected = np.sqrt(np.square(np.sqrt(bags) - np.sqrt(bags[7])).sum(axis=1) / 2)
-    found = SearchIndex(bags, layouts).rank(bags[7:8], layouts[7], 10)
-    assert_array_equal(found.images, np.argsort(expected)[:10])
-    assert_allclose(found.distances, np.sort(expected)[:10], atol=1e-6)
-
-
-def test_a_layout_is_the_means_of_cells():
-    gray = stripes(1, 0, (42, 66))
-    assert_allclose(layout_of(gray), gray.reshape(6, 7, 6, 11).mean((1, 3)).ravel(), atol=0.5)
 
 
 def test_too_many_words_are_refused_with_both_numbers():
@@ -137,3 +94,88 @@ def test_too_many_words_are_refused_with_both_numbers():
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(UsageError):
         bag(GRATINGS, **settings)
+
+
+def reachable(value):
+    """Yield a value and everything that it holds, cached properties included."""
+    yield value
+    if isinstance(value, list | tuple):
+        children = value
+    elif isinstance(value, dict):
+        children = value.values()
+    else:
+        children = getattr(value, "__dict__", {}).values()
+    for child in children:
+        yield from reachable(child)
+
+
+@pytest.mark.parametrize("settings", [{}, {"describe": "pixels"}, RANDOM, RANDOM | {"window": 64}])
+def test_results_own_their_data_and_hold_no_threads(settings):
+    images = [np.ascontiguousarray(image[:, :64]) for image in GRATINGS[:12]]
+    bags = bag(images, levels=(6, 3), groups=2, threads=2, **settings)
+    word_maps = patches(images, words=6, threads=2, **settings)
+    matches = search(images[4], bags, threads=2)
+    for value in reachable([bags, bags.levels, word_maps, matches]):
+        assert not isinstance(value, Workers)
+        if isinstance(value, np.ndarray):
+            assert not any(np.may_share_memory(value, image) for image in images)
+
+
+@pytest.mark.parametrize("settings", [{}, RANDOM])
+@pytest.mark.parametrize("used_before", [False, True])
+def test_results_work_the_same_after_pickling(settings, used_before):
+    images = GRATINGS[:12]
+    bags = bag(images, levels=(6, 3), groups=2, **settings)
+    if used_before:  # These fill the cached properties.
+        search(images[0], bags)
+        assert len(bags.levels) == 2
+    copy = pickle.loads(pickle.dumps(bags))
+
+    assert_array_equal(copy.groups, bags.groups)
+    assert_array_equal(copy.levels[1], bags.levels[1])
+    matches = pickle.loads(pickle.dumps(search(images[4], copy)))
+    assert_array_equal(matches.distances, search(images[4], bags).distances)
+    word_maps = pickle.loads(pickle.dumps(patches(images, vocabulary=copy.vocabulary)))
+    assert_array_equal(word_maps.maps, patches(images, vocabulary=bags.vocabulary).maps)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "settings"),
+    [
+        (grid, "refine", {}),
+        (levels, "choose_smoothing", {}),
+        (levels, "fit", {}),
+        (groups, "choose_smoothing", {}),
+        (groups, "fit", {}),
+        (random_patches, "fit", RANDOM),
+        (random_support, "fit", RANDOM),
+    ],
+)
+def test_clustering_is_given_the_threads(monkeypatch, module, name, settings):
+    function = getattr(module, name)
+    thread_counts = set()
+
+    def spy(*arguments, **keywords):
+        given = inspect.signature(function).bind(*arguments, **keywords).arguments
+        thread_counts.add(given["workers"].count)
+        return function(*arguments, **keywords)
+
+    monkeypatch.setattr(module, name, spy)
+    bag(GRATINGS[:6], levels=(6, 3), groups=2, threads=3, **settings)
+    assert thread_counts == {3}
+
+
+def test_random_support_shares_its_anchors_among_the_threads(monkeypatch):
+    plain_map = Workers.map
+    thread_counts = set()
+
+    def spy(workers, function, items):
+        if getattr(function, "__module__", None) == random_patches.__name__:
+            thread_counts.add(workers.count)
+        return plain_map(workers, function, items)
+
+    monkeypatch.setattr(Workers, "map", spy)
+    bags = bag(GRATINGS[:4], words=6, threads=3, **RANDOM)
+    patches(GRATINGS[:1], vocabulary=bags.vocabulary, threads=3)
+    search(GRATINGS[0], bags, threads=3)
+    assert thread_counts == {3}

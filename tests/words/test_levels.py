@@ -1,6 +1,6 @@
 import naive_words
 import numpy as np
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli.jit.workers import SERIAL
@@ -58,3 +58,11 @@ def test_a_word_that_no_image_has_gets_a_label_and_no_share():
     bags = np.random.default_rng(4).dirichlet(np.ones(6), 30)
     (level,) = learn_levels(np.c_[bags, np.zeros(30)], [3], 0, SERIAL)
     assert level.count == 3 and level.shares[-1] == 0 and np.isfinite(level.shares).all()
+
+
+def test_frequent_words_weigh_more_in_a_level():
+    bags = np.random.default_rng(5).dirichlet(np.geomspace(0.05, 2, 80), 40)
+    (level,) = learn_levels(bags, [5], 0, SERIAL)
+    contexts = naive_words.contexts(bags)
+    smoothed = 0.999 * contexts + 0.001 * contexts.mean(axis=0)
+    assert_array_equal(naive_words.reassigned(smoothed, level.labels, bags.mean(0)), level.labels)

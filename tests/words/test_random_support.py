@@ -1,7 +1,7 @@
 import naive_words
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli.errors import MeanshiftError
@@ -74,3 +74,47 @@ def test_an_image_averages_the_bags_of_its_windows(exact):
 def test_equal_windows_are_refused():
     with pytest.raises(MeanshiftError, match="all alike"):
         learn_from_windows(np.zeros((8, 4, 4, 1), np.uint8), PARAMS, SERIAL)
+
+
+@pytest.fixture(scope="module")
+def from_photo(photos):
+    """Windows of a photo, whose patches are of very uneven sizes, and their words."""
+    starts = range(0, 180, 30)
+    windows = np.array([photos[0][y : y + 16, x : x + 16] for y in starts for x in starts])
+    return windows, learn_from_windows(windows, PARAMS, SERIAL)
+
+
+def test_sigma_is_a_share_of_the_typical_distance_between_windows(from_photo):
+    windows, words = from_photo
+    differences = windows[:, None].astype(float) - windows
+    typical_distance = np.sqrt(np.square(differences).sum(axis=-1).mean())
+    assert words.patches.sigma == pytest.approx(PARAMS.noise * typical_distance)
+
+
+def test_large_patches_weigh_more_in_a_word(from_photo):
+    windows, words = from_photo
+    posteriors = normalized(words.patch_shares(windows, SERIAL).reshape(len(windows), -1).T)
+    labels = words.labels.ravel()
+    sizes = words.patches.sizes.ravel()
+    assert_array_equal(naive_words.reassigned(posteriors, labels, sizes), labels)
+
+
+def test_a_pixel_has_the_word_of_the_best_fitting_patch_that_holds_it(from_photo):
+    windows, words = from_photo
+    patches = words.patches
+    shares = naive_words.patch_shares(patches.anchors, patches.parts, patches.sigma, windows)
+    fits = shares[7] / patches.sizes
+    found = words.word_map(WorkingImage(windows[7], None, (16, 16)), SERIAL)
+    for y, x in np.ndindex(16, 16):
+        holders = enumerate(patches.parts[:, y, x])
+        best = max(holders, key=lambda patch: fits[patch])
+        assert found[y, x] == words.labels[best] + 1
+
+
+def test_a_window_that_is_mostly_no_data_is_left_out_of_the_bag(exact):
+    windows, words = exact
+    valid = np.ones((32, 96), bool)
+    valid[:, 17:48] = False  # Just under half of the first window, and half of the second.
+    image = WorkingImage(np.hstack(windows[:3]), valid, (32, 96))
+    expected = words.word_shares(windows[[0, 2]], SERIAL).mean(axis=0)
+    assert_allclose(words.bag(image, SERIAL), expected)

@@ -32,10 +32,13 @@ def test_version_1_files_still_give_their_bags(support):
         ("grid", {"size": 500}),
         ("grid", {"stride": None}),
         ("grid", {"describe": "gradient"}),
+        ("grid", {"describe": "unknown"}),
         ("grid", {"levels": []}),
         ("grid", {"centers": np.zeros((6, 28))}),
         ("grid", {"level2_labels": np.arange(6)}),
         ("grid", {"bags": np.full((4, 6), np.nan)}),
+        ("grid", {"bags": np.full((4, 6), -0.5)}),
+        ("grid", {"bags": np.zeros((4, 6))}),
         ("grid", {"paths": np.array(["one"])}),
         ("random", {"sigma": 0}),
         ("random", {"parts": np.zeros((1, 2, 2), np.uint8)}),
@@ -45,7 +48,8 @@ def test_version_1_files_still_give_their_bags(support):
 def test_wrong_content_is_reported_as_damage(tmp_path, support, change):
     settings, arrays = load_saved(DATA / f"bags-{support}-v1.npz", "bags")
     for name, value in change.items():
-        (arrays if name in arrays else settings)[name] = value
+        entries = arrays if name in arrays else settings
+        entries[name] = value
     (tmp_path / "bags.npz").write_bytes(encode_saved("bags", settings, arrays))
     with pytest.raises(MeanshiftError, match="is damaged"):
         load_bags(tmp_path / "bags.npz")
