@@ -1,4 +1,4 @@
-"""Information k-means as the slides write it: slow, and with every matrix held."""
+"""Information k-means as Appert and Catoni (2018) write it: slow, and with every matrix held."""
 
 import numpy as np
 from scipy.stats import norm
@@ -31,29 +31,40 @@ def lloyd(rows, weights, centers, model, steps):
     return divergence(centers, rows, model).argmin(axis=1), centers
 
 
+def divergences_from_own_center(rows, model):
+    own_center = center(rows, np.ones(len(rows)), model)
+    return divergence(own_center[None], rows, model)
+
+
 def cluster_loss(rows, model):
-    return divergence(center(rows, np.ones(len(rows)), model)[None], rows, model).mean()
+    return divergences_from_own_center(rows, model).mean()
 
 
 def split(rows, eta, model):
     """Shed the worst row, one at a time, until the cluster's loss is at most `eta`."""
-    labels, label = np.zeros(len(rows), int), 0
+    labels = np.zeros(len(rows), int)
+    label = 0
     while (labels == label).any():
-        while cluster_loss(own := rows[labels == label], model) > eta:
-            far = divergence(center(own, np.ones(len(own)), model)[None], own, model)
-            labels[np.flatnonzero(labels == label)[far.argmax()]] = label + 1
+        while cluster_loss(rows[labels == label], model) > eta:
+            members = np.flatnonzero(labels == label)
+            worst = divergences_from_own_center(rows[members], model).argmax()
+            labels[members[worst]] = label + 1
         label += 1
     return labels
 
 
 def bound(rows, centers, beta, gamma, lam, grid_size, epsilon):
     """The bound for histograms at one triple (β, γ, λ)."""
-    (n, d), k = rows.shape, len(centers)
+    n, d = rows.shape
+    k = len(centers)
     w = np.column_stack([np.log(d * rows), np.ones(n)])
     theta = np.array([[*-q, q @ np.log(d * q)] for q in centers])
-    size, costs = np.linalg.norm(w, axis=1), divergence(centers, rows, "histogram")
+    size = np.linalg.norm(w, axis=1)
+    costs = divergence(centers, rows, "histogram")
     t = lam**2 * size.max() ** 2 / (2 * beta)
-    b, total, s = np.expm1(min(t, 500)) / t, 0, 0
+    b = np.expm1(min(t, 500)) / t
+    total = 0
+    s = 0
     for i in range(k):
         pairs = np.delete(theta, i, axis=0) - theta[i]
         h = norm.cdf(beta**0.5 * (gamma + w @ pairs.T / size[:, None])).prod(axis=1)

@@ -1,32 +1,48 @@
-"""The soft assignments H of the PAC-Bayesian bound."""
+"""The soft assignments H of the PAC-Bayesian bound. `bound` explains the symbols."""
 
 import math
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import kernel
 
-SURE = 8.0  # The normal distribution function is 1 beyond this, to 15 digits.
-NOTHING = 1e-15
+CERTAIN_Z = 8.0  # The normal distribution function Φ is 1 beyond this, to 15 digits.
+NEGLIGIBLE_H = 1e-15  # The same 15 digits.
 
 
 @kernel
-def soft_moments(costs: Array, sizes: Array, slope: float, margin: float, out: Array) -> None:
-    """Add the sums of H K, H K² and H |W|² over rows and centers to `out`.
+def soft_moments(
+    divergences: Array, norms: Array, root_beta: float, margin: float, sums: Array
+) -> None:
+    """Add up H_i K_i, H_i K_i² and H_i |W|² over the rows and the centers i.
 
-    costs: K, (row, center), rising along each row. sizes: |W|. slope: √β. margin: γ√β.
+    Parameters
+    ----------
+    divergences : (row, center) array
+        K, sorted to rise along each row, so that both loops over centers can stop early.
+    norms : (row,) array
+        |W|.
+    root_beta : float
+        √β.
+    margin : float
+        γ√β.
+    sums : (3,) array
+        Gains the three sums.
     """
-    for row in range(costs.shape[0]):
-        scale = slope / sizes[row]
-        for i in range(costs.shape[1]):
-            cost, h = costs[row, i], 1.0
-            for j in range(costs.shape[1]):
-                z = margin + scale * (costs[row, j] - cost)
-                if z > SURE or h < NOTHING:
+    n_rows, n_centers = divergences.shape
+    for row in range(n_rows):
+        norm = norms[row]
+        scale = root_beta / norm
+        for i in range(n_centers):
+            divergence = divergences[row, i]
+            h = 1.0
+            for j in range(n_centers):
+                z = margin + scale * (divergences[row, j] - divergence)
+                if z > CERTAIN_Z or h < NEGLIGIBLE_H:
                     break
                 if j != i:
-                    h *= 0.5 * math.erfc(-z / math.sqrt(2.0))
-            if h < NOTHING:  # H only falls from here on.
+                    h *= 0.5 * math.erfc(-z / math.sqrt(2.0))  # Φ(z)
+            if h < NEGLIGIBLE_H:  # H only falls from here on.
                 break
-            out[0] += h * cost
-            out[1] += h * cost * cost
-            out[2] += h * sizes[row] * sizes[row]
+            sums[0] += h * divergence
+            sums[1] += h * divergence * divergence
+            sums[2] += h * norm * norm

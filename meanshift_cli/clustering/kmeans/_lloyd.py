@@ -1,8 +1,10 @@
-"""The inner loops of k-means: nearest centers, sums per cluster, and trials of new seeds.
+"""The inner loops of k-means: nearest centers, sums per cluster, and divergences.
 
-Both models score a point x against center j as `heights[j] - <slopes[j], x - origin>`, so the
+Both models score a point x against center j as `intercepts[j] + <slopes[j], x - origin>`, so the
 search is a matrix product. It is never stored: sixteen points lie in the lanes, a few centers'
 scores build up in registers, and only the best so far is kept.
+
+Indices are cast to unsigned types where that spares the test for a negative one.
 """
 
 import numpy as np
@@ -13,102 +15,128 @@ from meanshift_cli.jit.lanes import WIDTH, load, local, multiply_add, peek, spla
 
 
 @kernel
-def nearest(
+def find_nearest(
     points: Array,
     origin: Array,
     slopes: Array,
-    heights: Array,
+    intercepts: Array,
     curvature: float,
     block: Array,
     labels: Array,
-    scores: Array,
-    group: int,
+    divergences: Array,
+    group_size: int,
 ) -> None:
-    """Give each point the center of lowest score, and that score plus `curvature` |x - origin|².
+    """Give each point the center of lowest score. Of equal ones, the first wins.
 
-    slopes: (center // group, column, center % group), negated. heights: infinite for padding.
-    block: scratch, (column, 16). group: a Constant, the number of centers scored at once.
+    Parameters
+    ----------
+    points : (point, column) array
+        The other arrays of floats have the same type.
+    origin : (column,) array
+    slopes : (center // group_size, column, center % group_size) array
+    intercepts : (center,) array
+        Infinite for the centers that only fill up the last group.
+    curvature : float
+    block : (column, 16) array
+        Scratch space for x - origin.
+    labels : (point,) array of int32
+        Output.
+    divergences : (point,) array
+        Output: the lowest score plus `curvature` |x - origin|².
+    group_size : Constant
+        The number of centers that are scored at once.
     """
-    count, columns = points.shape
-    sums, winners, lowest = local(group, block.dtype), local(1, block.dtype), local(1, block.dtype)
-    for first in range(0, count, WIDTH):
-        filled = min(WIDTH, count - first)
-        for lane in range(filled):
-            at = (first + lane) * columns
-            for column in range(columns):
-                block[np.uint64(column), np.uint64(lane)] = peek(points, at + column)
-        squares = splat(0, block.dtype)
-        for column in range(columns):
+    n_points, n_columns = points.shape
+    scores = local(group_size, block.dtype)
+    block_labels = local(1, block.dtype)
+    block_divergences = local(1, block.dtype)
+
+    for first_point in range(0, n_points, WIDTH):
+        # Transpose the next sixteen points into the lanes, and subtract the origin.
+        n_lanes = min(WIDTH, n_points - first_point)
+        for lane in range(n_lanes):
+            row_start = (first_point + lane) * n_columns
+            for column in range(n_columns):
+                block[np.uint64(column), np.uint64(lane)] = peek(points, row_start + column)
+        squared_norms = splat(0, block.dtype)
+        for column in range(n_columns):
             x = load(block, column * WIDTH) - peek(origin, column)
             store(block, column * WIDTH, x)
-            squares = multiply_add(x, x, squares)
+            squared_norms = multiply_add(x, x, squared_norms)
 
-        best, winner = splat(np.inf, block.dtype), splat(0, block.dtype)
-        at = 0
-        for center in range(0, len(heights), group):
-            for member in range(group):
-                store(sums, member * WIDTH, splat(peek(heights, center + member), block.dtype))
-            for column in range(columns):
+        # Score them against each group of centers. Labels are floats, to match the scores' lanes.
+        best_score = splat(np.inf, block.dtype)
+        best_label = splat(0, block.dtype)
+        next_slope = 0
+        for first_center in range(0, len(intercepts), group_size):
+            for member in range(group_size):
+                intercept = splat(peek(intercepts, first_center + member), block.dtype)
+                store(scores, member * WIDTH, intercept)
+            for column in range(n_columns):
                 x = load(block, column * WIDTH)
-                for member in range(group):
-                    slope = splat(peek(slopes, at + member), block.dtype)
-                    store(sums, member * WIDTH, multiply_add(slope, x, load(sums, member * WIDTH)))
-                at += group
-            for member in range(group):
-                score = load(sums, member * WIDTH)
-                winner = where(score < best, center + member, winner)
-                best = where(score < best, score, best)
-        store(winners, 0, winner)
-        store(lowest, 0, best + squares * curvature)
-        for lane in range(filled):
-            labels[first + lane], scores[first + lane] = peek(winners, lane), peek(lowest, lane)
+                for member in range(group_size):
+                    slope = splat(peek(slopes, next_slope + member), block.dtype)
+                    score = multiply_add(slope, x, load(scores, member * WIDTH))
+                    store(scores, member * WIDTH, score)
+                next_slope += group_size
+            for member in range(group_size):
+                score = load(scores, member * WIDTH)
+                is_better = score < best_score
+                best_label = where(is_better, first_center + member, best_label)
+                best_score = where(is_better, score, best_score)
+
+        # Write out the lanes that hold points.
+        store(block_labels, 0, best_label)
+        store(block_divergences, 0, best_score + squared_norms * curvature)
+        for lane in range(n_lanes):
+            labels[first_point + lane] = peek(block_labels, lane)
+            divergences[first_point + lane] = peek(block_divergences, lane)
 
 
 @kernel
-def add_up(points: Array, weights: Array, labels: Array, sums: Array, masses: Array) -> None:
-    """Add each point, times its weight, to its cluster's row of `sums`."""
-    count, columns = points.shape
-    for row in range(count):
-        label, weight = np.uint32(peek(labels, row)), peek(weights, row)
+def add_to_clusters(
+    points: Array, weights: Array, labels: Array, sums: Array, masses: Array
+) -> None:
+    """Add each point to its cluster's totals.
+
+    Parameters
+    ----------
+    points : (point, column) array
+    weights, labels : (point,) arrays
+    sums : (cluster, column) array
+        Gains each point times its weight.
+    masses : (cluster,) array
+        Gains each weight.
+    """
+    n_points, n_columns = points.shape
+    for row in range(n_points):
+        label = np.uint32(peek(labels, row))
+        weight = peek(weights, row)
         masses[label] += weight
-        for column in range(columns):
-            sums[label, np.uint64(column)] += weight * peek(points, row * columns + column)
+        for column in range(n_columns):
+            sums[label, np.uint64(column)] += weight * peek(points, row * n_columns + column)
 
 
 @kernel
-def measure(
+def measure_divergences(
     points: Array, labels: Array, means: Array, shares: Array, curvature: float, out: Array
 ) -> None:
-    """Find each point's divergence from its own center, without the scores' cancellation."""
-    count, columns = points.shape
-    for row in range(count):
-        at, divergence = peek(labels, row) * columns, 0.0
-        for column in range(columns):
-            gap = peek(means, at + column) - peek(points, row * columns + column)
-            divergence += gap * (peek(shares, at + column) + curvature * gap)
-        out[row] = max(divergence, 0.0)
+    """Find K = <m - x, shares + curvature (m - x)>, without the cancellation that scores have.
 
-
-@kernel
-def try_seeds(
-    blocks: Array, seeds: Array, weights: Array, costs: Array, out: Array, trials: int
-) -> None:
-    """For each trial seed, find what every point would cost: weight times squared distance.
-
-    blocks: (point // 16, column, point % 16). seeds: (column, trial). costs: without a new seed.
-    out: (trial, point). trials: a Constant.
+    Parameters
+    ----------
+    points : (point, column) array
+    labels : (point,) array
+        Which mean m each point x is measured from.
+    means, shares : (cluster, column) arrays
+    curvature : float
+    out : (point,) array
     """
-    count, columns, _ = blocks.shape
-    sums = local(trials, blocks.dtype)
-    for block in range(count):
-        for trial in range(trials):
-            store(sums, trial * WIDTH, splat(0, blocks.dtype))
-        for column in range(columns):
-            x = load(blocks, (block * columns + column) * WIDTH)
-            for trial in range(trials):
-                gap = x - peek(seeds, column * trials + trial)
-                store(sums, trial * WIDTH, multiply_add(gap, gap, load(sums, trial * WIDTH)))
-        weight, old = load(weights, block * WIDTH), load(costs, block * WIDTH)
-        for trial in range(trials):
-            new = load(sums, trial * WIDTH) * weight
-            store(out, (trial * count + block) * WIDTH, where(new < old, new, old))
+    n_points, n_columns = points.shape
+    for row in range(n_points):
+        mean_start = peek(labels, row) * n_columns
+        divergence = 0.0
+        for column in range(n_columns):
+            gap = peek(means, mean_start + column) - peek(points, row * n_columns + column)
+            divergence += gap * (peek(shares, mean_start + column) + curvature * gap)
+        out[row] = max(divergence, 0.0)

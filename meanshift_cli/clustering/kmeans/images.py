@@ -1,77 +1,71 @@
-"""Cluster the pixels of one or more images with a single fit."""
+"""Cluster the pixels of one or more images with a single fit.
+
+There are three passes over the images. The first learns a codebook of colors and textons from a
+sample of pixels. The second fits centers to the histograms of a sample of windows. The third,
+`label_pages`, gives every pixel a cluster.
+
+A function that a collection applies to its images may be sent to another machine, so it must
+not hold the collection.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from meanshift_cli.clustering.kmeans.pages import WorkingPage
 from meanshift_cli.clustering.kmeans.pixels import label_pixels, sample_windows
+from meanshift_cli.clustering.kmeans.results import Clustering, Clusters
 from meanshift_cli.clustering.kmeans.surroundings import (
     Codebook,
-    Scene,
+    FeatureSample,
     SharedRange,
-    Tally,
-    color_width,
     learn_codebook,
 )
-from meanshift_cli.clustering.kmeans.tables import Clustering, Clusters, fit_rows
+from meanshift_cli.clustering.kmeans.tables import fit_rows
 from meanshift_cli.errors import MeanshiftError, UsageError
 from meanshift_cli.imaging.collection import Collection
-from meanshift_cli.imaging.color import to_bands
-from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, Raster
-from meanshift_cli.imaging.resize import Resampling, resize, shape_of_size
-from meanshift_cli.imaging.value_range import Space, ValueRange, display_range
+from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.imaging.resize import Resampling, resize
+from meanshift_cli.imaging.value_range import Space, display_range
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.infokmeans import InfokmeansParams
 
-WORKING_PIXELS = 2**20
-SMOOTHING = 0.1
-MAX_CLUSTERS = 256
-SAMPLE, SAMPLE_PER_PAGE = 8192, 256  # Pixels for the codebook, and then windows for the fit.
-CODEBOOK_IMAGES, FIT_IMAGES, PAGES = 16, 256, 8  # Spread evenly over those that there are.
-KEPT = 2  # The work on this many images stays in memory between the passes.
+DEFAULT_SMOOTHING = 0.1  # Tuned.
+MAX_CLUSTERS = 256  # Labeling takes a pass over the pixels for each.
+
+# How much a fit looks at, which bounds its time. Images and pages are spread evenly over all.
+CODEBOOK_IMAGES = 16
+FIT_IMAGES = 256
+PAGES_PER_IMAGE = 8
+SAMPLE_SIZE = 8192  # Pixels for the codebook, and then windows for the centers.
+MIN_SAMPLE_PER_PAGE = 256
+
+MAX_REMEMBERED = 2  # With no more images and pages than this, work is kept between the passes.
+
+WorkingPages = Mapping[int, WorkingPage]  # Some pages of one image, by their index.
 
 
 class ClusterMap(Raster):
-    """Labels found at the working size, read at the image's own size."""
+    """`labels` found at the working size, which are read at the size of the `image` itself."""
 
     def __init__(self, labels: Array, image: Raster) -> None:
-        self.labels, self.image = labels, image
-        self.shape, self.bands, self.dtype = image.shape, 1, labels.dtype
+        self.labels = labels
+        self.image = image
+        self.shape = image.shape
+        self.bands = 1
+        self.dtype = labels.dtype
         self.position = image.position
 
     def read(self, box: Box) -> Pixels:
+        """Return the labels in `box`, with 0 wherever the image has no data."""
         labels = resize(self.labels, self.shape, Resampling.NEAREST, window=box).values
         valid = self.image.read(box).valid
-        return Pixels((labels if valid is None else labels * valid)[..., None])
-
-
-@dataclass
-class WorkingPage:
-    """A page at the working size. With `remember`, what is computed from it is kept."""
-
-    small: ArrayRaster
-    remember: bool
-    _scene: Scene | None = None
-    _tally: Tally | None = None
-
-    def scene(self, shared: SharedRange) -> Scene:
-        scene = self._scene or _as_scene(self.small, shared)
-        self._scene = scene if self.remember else None
-        return scene
-
-    def tally(self, codebook: Codebook) -> Tally:
-        bands, fitted = self.small.bands, codebook.shared_range.ends.shape[1]
-        if color_width(bands) != color_width(fitted):
-            raise MeanshiftError(f"the image has {bands} bands, but the fit is for {fitted}")
-        tally = self._tally or codebook.count(self.scene(codebook.shared_range))
-        self._tally = tally if self.remember else None
-        return tally
-
-
-WorkingPages = Mapping[int, WorkingPage]  # Some pages of one image, by their index.
+        if valid is not None:
+            labels = labels * valid
+        return Pixels(labels[..., None])
 
 
 def collect_pages(
@@ -80,102 +74,139 @@ def collect_pages(
     workers: Workers,
     skip_failures: bool = False,
 ) -> Collection[WorkingPages]:
-    """Make the collection for `fit_images`. `open_pages(source)` is a context of its rasters."""
-    are_few = len(sources) <= KEPT
+    """Make the collection for `fit_images`.
+
+    Parameters
+    ----------
+    sources : sequence
+        One for each image, such as its path.
+    open_pages : callable
+        Turns a source into a context manager, which gives a sequence of rasters.
+    workers : Workers
+    skip_failures : bool
+        Whether to pass over an image that cannot be used, rather than raise its error.
+    """
+    are_few = len(sources) <= MAX_REMEMBERED
 
     def read(source: Any) -> WorkingPages:
         with open_pages(source) as pages:
-            remember = are_few and len(pages) <= KEPT
-            chosen = _spaced(len(pages), PAGES)
-            return {index: _shrink(pages[index], remember, workers) for index in chosen}
+            remember = are_few and len(pages) <= MAX_REMEMBERED
+            return {
+                index: WorkingPage.shrink(pages[index], workers, remember=remember)
+                for index in _evenly_spaced(len(pages), PAGES_PER_IMAGE)
+            }
 
-    return Collection(sources, read, workers, skip_failures, most_kept=KEPT * are_few)
+    most_kept = MAX_REMEMBERED if are_few else 0
+    return Collection(sources, read, workers, skip_failures, most_kept=most_kept)
 
 
 def fit_images(images: Collection[WorkingPages], params: InfokmeansParams) -> Clusters:
     """Learn the bins and the centers. The result's labels are those of sampled windows."""
     if params.model == "gaussian":
         raise UsageError("pixels are clustered as histograms: leave out --model gaussian")
-    if (params.clusters or 0) > MAX_CLUSTERS:
+    if params.clusters and params.clusters > MAX_CLUSTERS:
         raise UsageError(f"images take at most {MAX_CLUSTERS} clusters")
-    codebook = _learn_codebook(images, params.seed)
-    share = max(SAMPLE // len(images), SAMPLE_PER_PAGE)
 
-    def windows(number: int, pages: WorkingPages) -> list[tuple[Array, Array]]:
-        random = np.random.default_rng([params.seed, number])
-        return [sample_windows(p.tally(codebook).cells, share, random) for p in pages.values()]
-
-    by_image = images.sample(windows, _spaced(len(images), FIT_IMAGES))
-    parts = [part for of_image in by_image for part in of_image]
-    rows, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
-    params = replace(params, smoothing=params.smoothing or SMOOTHING)
-    found = fit_rows(rows, params, weights=weights, what="surroundings", workers=images.workers)
-    return replace(found, divergences=None, fit=replace(found.fit, codebook=codebook))
+    codebook = _codebook_of_images(images, params.seed)
+    counts, weights = _windows_of_images(images, codebook, params.seed)
+    params = replace(params, smoothing=params.smoothing or DEFAULT_SMOOTHING)
+    found = fit_rows(counts, params, weights=weights, what="surroundings", workers=images.workers)
+    clustering = replace(found.fit, codebook=codebook)
+    return replace(found, divergences=None, fit=clustering)
 
 
 def label_pages(
     pages: Sequence[Raster], fit: Clustering, known: WorkingPages, workers: Workers
 ) -> list[ClusterMap]:
     """Label every page of one image. `known` holds those that the fit has worked on already."""
-    codebook, smoothing, centers = fit.codebook, fit.smoothing, fit.encoded_centers()
+    codebook = fit.codebook
+    smoothing = fit.smoothing
     if not codebook or not smoothing:
         raise MeanshiftError("these centers were fitted to a table, not to images")
+    centers = fit.encoded_centers()
 
     def label(index: int) -> ClusterMap:
-        working = known.get(index) or _shrink(pages[index], False, workers)
-        labels = label_pixels(working.tally(codebook), codebook.likeness, smoothing, centers)
+        page = known.get(index) or WorkingPage.shrink(pages[index], workers, remember=False)
+        counts = page.counts(codebook, workers)
+        labels = label_pixels(counts, codebook.color_sharing, smoothing, centers, workers)
         return ClusterMap(labels, pages[index])
 
     return workers.map(label, range(len(pages)))
 
 
-def _learn_codebook(images: Collection[WorkingPages], seed: int) -> Codebook:
-    def with_data(_: int, pages: WorkingPages) -> list[WorkingPage]:
-        return [p for p in pages.values() if p.small.valid is None or p.small.valid.any()]
-
-    def survey(most: int) -> list[WorkingPage]:
-        by_image = images.sample(with_data, _spaced(len(images), most))
-        return [page for of_image in by_image for page in of_image]
-
-    pages = survey(CODEBOOK_IMAGES)
+def _codebook_of_images(images: Collection[WorkingPages], seed: int) -> Codebook:
+    """Make the first pass: learn the value range, the palette and the textons."""
+    pages = _pages_with_data(images, CODEBOOK_IMAGES)
     if not pages and len(images) > CODEBOOK_IMAGES:
-        pages = survey(FIT_IMAGES)
+        pages = _pages_with_data(images, FIT_IMAGES)
     if not pages:
         raise MeanshiftError("there is no pixel with data")
-    kinds = [(page.small.dtype, page.small.bands, page.small.color) for page in pages]
-    usual = max(kinds, key=kinds.count)
-    alike = [page.small for page, kind in zip(pages, kinds, strict=True) if kind == usual]
-    shown = display_range(alike, images.workers)
-    ends = np.array([shown.low, shown.high])
-    shared = SharedRange(usual[0].name, ends, shown.space is Space.LAB)
-    random, share = np.random.default_rng(seed), max(SAMPLE // len(pages), SAMPLE_PER_PAGE)
-    fitting = [page for page in pages if color_width(page.small.bands) == color_width(usual[1])]
-    pairs = zip(fitting, random.spawn(len(fitting)), strict=True)
-    samples = images.workers.map(lambda pair: pair[0].scene(shared).sample(share, pair[1]), pairs)
-    return learn_codebook(samples, shared, seed)
+
+    workers = images.workers
+    shared_range = _shared_range([page.raster for page in pages], workers)
+    pixels_per_page = _sample_share(len(pages))
+    suitable = [page for page in pages if page.suits(shared_range)]
+    randoms = np.random.default_rng(seed).spawn(len(suitable))
+
+    def sample_pixels(number: int) -> FeatureSample:
+        features = suitable[number].features(shared_range, workers)
+        return features.sample(pixels_per_page, randoms[number])
+
+    samples = workers.map(sample_pixels, range(len(suitable)))
+    return learn_codebook(samples, shared_range, seed, workers)
 
 
-def _shrink(page: Raster, remember: bool, workers: Workers) -> WorkingPage:
-    shape = shape_of_size(page.shape, min(page.size, WORKING_PIXELS))
-    values, valid = resize(page, shape, Resampling.MEAN, workers=workers)
-    return WorkingPage(ArrayRaster(values, valid, page.color), remember)
+def _pages_with_data(images: Collection[WorkingPages], most_images: int) -> list[WorkingPage]:
+    def with_data(_: int, pages: WorkingPages) -> list[WorkingPage]:
+        return [page for page in pages.values() if page.has_data]
+
+    by_image = images.sample(with_data, _evenly_spaced(len(images), most_images))
+    return [page for pages in by_image for page in pages]
 
 
-def _as_scene(small: ArrayRaster, shared: SharedRange) -> Scene:
-    """Images of the fit's own type share its black and white, so that clusters mean the same."""
-    low, high = shared.ends
-    alike = (small.dtype.name, small.bands) == (shared.dtype, len(low))
-    space = Space.LAB if shared.photo else Space.LINEAR
-    shown = ValueRange(low, high, space) if alike else display_range([small])
-    valid = np.ones(small.shape, bool) if small.valid is None else small.valid
-    colors = to_bands(small.values, shown)
-    colors[~valid] = 0
-    is_lab = shown.space is Space.LAB
-    light = colors[..., 0].copy() if is_lab else colors.sum(axis=2) / small.bands**0.5
-    if small.bands == 1:
-        colors = np.pad(colors, ((0, 0), (0, 0), (0, 2)))
-    return Scene(np.ascontiguousarray(colors), light, valid)
+def _shared_range(rasters: Sequence[Raster], workers: Workers) -> SharedRange:
+    """Find black and white for the commonest kind of raster. Of equals, the first met wins."""
+
+    def kind(raster: Raster) -> tuple[np.dtype, int, bool]:
+        return raster.dtype, raster.bands, raster.color
+
+    kinds = [kind(raster) for raster in rasters]
+    usual_kind = max(kinds, key=kinds.count)
+    usual = [raster for raster in rasters if kind(raster) == usual_kind]
+    value_range = display_range(usual, workers)
+    return SharedRange(
+        dtype=usual[0].dtype.name,
+        ends=np.array([value_range.low, value_range.high]),
+        photo=value_range.space is Space.LAB,
+    )
 
 
-def _spaced(count: int, most: int) -> list[int]:
+def _windows_of_images(
+    images: Collection[WorkingPages], codebook: Codebook, seed: int
+) -> tuple[Array, Array]:
+    """Make the second pass: return the (window, bin) counts of a sample, and its weights."""
+    workers = images.workers
+    windows_per_page = _sample_share(len(images))
+
+    def sample_image(number: int, pages: WorkingPages) -> list[tuple[Array, Array]]:
+        random = np.random.default_rng([seed, number])
+        samples = []
+        for page in pages.values():
+            cells = page.counts(codebook, workers).cells
+            samples.append(sample_windows(cells, windows_per_page, random))
+        return samples
+
+    by_image = images.sample(sample_image, _evenly_spaced(len(images), FIT_IMAGES))
+    by_page = [sample for samples in by_image for sample in samples]
+    counts, weights = zip(*by_page, strict=True)
+    return np.concatenate(counts), np.concatenate(weights)
+
+
+def _sample_share(n_sharing: int) -> int:
+    """Return how many pixels or windows a page gives, when so many share the sample."""
+    return max(SAMPLE_SIZE // n_sharing, MIN_SAMPLE_PER_PAGE)
+
+
+def _evenly_spaced(count: int, most: int) -> list[int]:
+    """Pick up to `most` of `range(count)`, from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

@@ -4,7 +4,6 @@ Every pixel gets a color from a learned palette and a texton, which is a learned
 responses. They are counted in square cells, and a window's histogram is a sum over cells.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,157 +12,206 @@ from typing import NamedTuple
 import numpy as np
 
 from meanshift_cli.clustering.kmeans.fit import assign, count_distinct, fit
+from meanshift_cli.clustering.kmeans.textures import RESPONSES
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.workers import SERIAL, spans
+from meanshift_cli.jit.workers import Workers
 
-COLORS, TEXTONS = 24, 40
+# All of these are tuned.
+PALETTE_SIZE = 24
+TEXTON_COUNT = 40
+CODEBOOK_STEPS = 5  # Of Lloyd's loop, after a single start.
 COLOR_BLUR = 8.0  # Palette colors about this close share their counts. Black to white is 100.
-FAINT = 3.0  # Responses above this contrast grow only as their logarithm.
-SCALES = (1, 2, 4)
-RESPONSES = 5 * len(SCALES)
 WINDOWS_ACROSS = 12  # A window's side is the image's over this,
 CELLS_ACROSS = 9  # and holds this many cells each way.
+SMALL_IMAGE_CELLS = 64  # A small image has only this many cells each way, so that they hold enough,
+AMPLE_CELL_SIDE = 5  # until cells are this many pixels wide.
+
+
+class FeatureSample(NamedTuple):
+    """The features of some pixels."""
+
+    colors: Array  # (pixel, band)
+    responses: Array  # (pixel, RESPONSES)
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """An image at its working size: (row, column, band) colors, lightness, and what has data."""
+class PixelFeatures:
+    """What describes each pixel of an image at its working size.
+
+    Attributes
+    ----------
+    colors : (row, column, band) array of float32
+    responses : (row, column, RESPONSES) array of float32
+    valid : (row, column) array of bool
+        Which pixels have data.
+    """
 
     colors: Array
-    light: Array
+    responses: Array
     valid: Array
 
-    @property
-    def cell(self) -> int:
-        """The side of a cell, in pixels. Small images get larger ones, to hold enough."""
-        side = math.sqrt(self.light.size)
-        return max(1, round(side / (WINDOWS_ACROSS * CELLS_ACROSS)), min(5, round(side / 64)))
-
-    @functools.cached_property
-    def responses(self) -> Array:
-        """Per pixel and scale, the size of the slope in four directions and the curvature."""
-        out = np.empty((*self.light.shape, RESPONSES), np.float32)
-        reach = 2 * max(SCALES)
-
-        def fill(at: slice) -> None:
-            top = max(at.start - reach, 0)
-            rows = slice(top, at.stop + reach)
-            found = _responses(self.light[rows], self.valid[rows])
-            out[at] = np.moveaxis(found[:, at.start - top : at.stop - top], 0, -1)
-
-        SERIAL.map(fill, spans(len(out), max(64, 2**16 // out.shape[1])))
-        return out
-
-    def sample(self, size: int, random: np.random.Generator) -> tuple[Array, Array]:
-        """Return the colors and responses of up to `size` pixels that have data."""
-        spots = np.flatnonzero(self.valid)
-        chosen = np.sort(random.choice(spots, min(size, len(spots)), replace=False))
-        at = np.unravel_index(chosen, self.valid.shape)
-        return self.colors[at], self.responses[at]
+    def sample(self, size: int, random: np.random.Generator) -> FeatureSample:
+        """Return the features of up to `size` pixels that have data."""
+        rows, columns = sample_positions(self.valid, size, random)
+        return FeatureSample(self.colors[rows, columns], self.responses[rows, columns])
 
 
-class Tally(NamedTuple):
-    """Each pixel's palette color, and the (row, column, bin) counts of cells of `side` pixels."""
+class CellCounts(NamedTuple):
+    """An image's colors and textons, counted in square cells.
 
-    colors: Array
+    Attributes
+    ----------
+    cells : (cell row, cell column, bin) array of float32
+        The counts. All are zero in a cell without data.
+    cell_side : int
+        In pixels. The last cells may reach past the image.
+    pixel_colors : (row, column) array
+        Each pixel's number in the palette.
+    valid : (row, column) array of bool
+    """
+
     cells: Array
+    cell_side: int
+    pixel_colors: Array
     valid: Array
-    side: int
 
 
 class SharedRange(NamedTuple):
-    """Black and white, as the two rows of `ends`, for all the images of one type."""
+    """Black and white for all the images of one type, so that a color means the same in each.
+
+    Attributes
+    ----------
+    dtype : str
+        The name of the images' type.
+    ends : (2, band) array
+        Black, and then white.
+    photo : bool
+        Whether colors are compared in CIELAB.
+    """
 
     dtype: str
     ends: Array
     photo: bool
 
+    @property
+    def bands(self) -> int:
+        """The number of bands that these images have."""
+        return self.ends.shape[1]
+
 
 @dataclass(frozen=True)
 class Codebook:
-    """The bins of the histograms: first the palette's colors, then the textons."""
+    """The bins of the histograms: first the palette's colors, then the textons.
+
+    Attributes
+    ----------
+    palette : (color, band) array
+    textons : (texton, RESPONSES) array
+    shared_range : SharedRange
+    """
 
     palette: Array
     textons: Array
     shared_range: SharedRange
 
     @property
-    def likeness(self) -> Array:
-        """How each color's count is shared out among the colors."""
-        squares = np.square(self.palette[:, None] - self.palette).sum(axis=2)
-        closeness = np.exp(-squares / (2 * COLOR_BLUR**2))
+    def color_sharing(self) -> Array:
+        """A (color, color) matrix, whose rows say how a color's count is shared with like ones."""
+        squared_distances = np.square(self.palette[:, None] - self.palette).sum(axis=2)
+        closeness = np.exp(-squared_distances / (2 * COLOR_BLUR**2))
         return (closeness / closeness.sum(axis=1, keepdims=True)).astype(np.float32)
 
-    def count(self, scene: Scene) -> Tally:
+    def count(self, features: PixelFeatures, workers: Workers) -> CellCounts:
         """Count the colors and textons of each cell."""
-        height, width = scene.valid.shape
-        rows, columns = -(-height // scene.cell), -(-width // scene.cell)
-        cells = (np.arange(height) // scene.cell * columns)[:, None] + np.arange(
-            width
-        ) // scene.cell
-        cells[~scene.valid] = rows * columns
+        valid = features.valid
+        colors = features.colors.reshape(valid.size, -1)
+        responses = features.responses.reshape(valid.size, RESPONSES)
+        pixel_colors = assign(colors, self.palette, "gaussian", workers).reshape(valid.shape)
+        pixel_textons = assign(responses, self.textons, "gaussian", workers).reshape(valid.shape)
 
-        def tally(values: Array, centers: Array) -> tuple[Array, Array]:
-            codes = assign(values.reshape(cells.size, -1), centers, "gaussian").reshape(cells.shape)
-            bins = rows * columns * len(centers)
-            counts = np.bincount((cells * len(centers) + codes).ravel(), minlength=bins)
-            return codes, counts[:bins].reshape(rows, columns, -1).astype(np.float32)
+        grid = _CellGrid(valid)
+        color_counts = grid.count(pixel_colors, len(self.palette)) @ self.color_sharing
+        texton_counts = grid.count(pixel_textons, len(self.textons))
+        return CellCounts(np.dstack([color_counts, texton_counts]), grid.side, pixel_colors, valid)
 
-        colors, color_counts = tally(scene.colors, self.palette)
-        texton_counts = tally(scene.responses, self.textons)[1]
-        counts = np.dstack([color_counts @ self.likeness, texton_counts])
-        return Tally(colors, counts, scene.valid, scene.cell)
+
+class _CellGrid:
+    """The cells of an image, given which of its pixels have data."""
+
+    def __init__(self, valid: Array) -> None:
+        height, width = valid.shape
+        self.side = _cell_side(valid.size)
+        self._n_rows = math.ceil(height / self.side)
+        self._n_columns = math.ceil(width / self.side)
+        self._n_cells = self._n_rows * self._n_columns
+
+        cell_rows = np.arange(height) // self.side
+        cell_columns = np.arange(width) // self.side
+        self._cell_of_pixel = cell_rows[:, None] * self._n_columns + cell_columns
+        self._cell_of_pixel[~valid] = self._n_cells  # One past the last, which `count` drops.
+
+    def count(self, codes: Array, n_codes: int) -> Array:
+        """Turn a code for each pixel into (cell row, cell column, code) counts."""
+        n_bins = self._n_cells * n_codes
+        bins = self._cell_of_pixel * n_codes + codes
+        counts = np.bincount(bins.ravel(), minlength=n_bins)[:n_bins]
+        return counts.reshape(self._n_rows, self._n_columns, n_codes).astype(np.float32)
+
+
+def _cell_side(n_pixels: int) -> int:
+    """Return the side of a cell, in pixels, for an image of this area."""
+    image_side = math.sqrt(n_pixels)
+    usual = round(image_side / (WINDOWS_ACROSS * CELLS_ACROSS))
+    for_small_image = min(round(image_side / SMALL_IMAGE_CELLS), AMPLE_CELL_SIDE)
+    return max(usual, for_small_image, 1)
 
 
 def learn_codebook(
-    samples: Sequence[tuple[Array, Array]], shared_range: SharedRange, seed: int
+    samples: Sequence[FeatureSample], shared_range: SharedRange, seed: int, workers: Workers
 ) -> Codebook:
-    """Learn the palette and the textons from what `Scene.sample` gave."""
+    """Learn the palette and the textons by k-means, from samples of some images."""
 
     def learn(parts: Sequence[Array], most: int) -> Array:
         rows = np.concatenate(parts)
-        k = min(most, count_distinct(rows, most))
-        return fit(rows, k, "gaussian", restarts=1, seed=seed, max_steps=5).centers
+        n_clusters = min(most, count_distinct(rows, most))
+        found = fit(
+            rows,
+            n_clusters,
+            "gaussian",
+            restarts=1,
+            seed=seed,
+            max_steps=CODEBOOK_STEPS,
+            workers=workers,
+        )
+        return found.centers
 
-    colors, responses = zip(*samples, strict=True)
-    return Codebook(learn(colors, COLORS), learn(responses, TEXTONS), shared_range)
+    palette = learn([sample.colors for sample in samples], PALETTE_SIZE)
+    textons = learn([sample.responses for sample in samples], TEXTON_COUNT)
+    return Codebook(palette, textons, shared_range)
 
 
 def color_width(bands: int) -> int:
-    """Gray counts as color, so that the two can share a fit."""
+    """Count the numbers in a palette color. Gray counts as color, so that the two share a fit."""
     return 3 if bands == 1 else bands
 
 
+def sample_positions(mask: Array, size: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """Return the rows and columns of up to `size` places where `mask` holds, in raster order."""
+    candidates = np.flatnonzero(mask)
+    chosen = random.choice(candidates, min(size, len(candidates)), replace=False)
+    return np.divmod(np.sort(chosen), mask.shape[1])
+
+
 def window_sums(cells: Array, side: int = CELLS_ACROSS) -> Array:
-    """Add up the `side` by `side` cells around each cell."""
-    for _ in range(2):
-        total = cells.copy()
-        for step in range(1, side // 2 + 1):
-            total[step:] += cells[:-step]
-            total[:-step] += cells[step:]
-        cells = total.swapaxes(0, 1)
-    return cells
+    """Add up the `side` by `side` cells around each of (row, column, ...) cells. `side` is odd."""
+    down = _sums_down(cells, side // 2)
+    return _sums_down(down.swapaxes(0, 1), side // 2).swapaxes(0, 1)
 
 
-def _responses(light: Array, valid: Array) -> Array:
-    """Filter an image. A neighbor that has no data counts as equal to the pixel itself."""
-    height, width = light.shape
-    out = np.empty((len(SCALES), 5, height, width), np.float32)
-    gaps = None if valid.all() else ~valid
-    for planes, step in zip(out, SCALES, strict=True):
-        padded = np.pad(light if gaps is None else np.where(gaps, np.nan, light), step, "edge")
-        near = [
-            [padded[y : y + height, x : x + width] for x in (0, step, 2 * step)]
-            for y in (0, step, 2 * step)
-        ]
-        if gaps is not None:
-            near = [[np.where(np.isnan(one), light, one) for one in row] for row in near]
-        for plane, (y, x) in zip(planes, ((0, 1), (1, 0), (0, 0), (0, 2)), strict=False):
-            np.abs(near[y][x] - near[2 - y][2 - x], out=plane)
-        above, level, below = (left + 2 * middle + right for left, middle, right in near)
-        blurred = (above + 2 * level + below) / 16
-        planes[4], light = 4 * (light - blurred), blurred
-    flat = out.reshape(-1, height, width)
-    size = np.sqrt(np.einsum("ijk,ijk->jk", flat, flat) / len(flat)) + 1e-6
-    flat *= np.log1p(size / FAINT) / size
-    return flat
+def _sums_down(cells: Array, reach: int) -> Array:
+    """Add to each row the `reach` rows above it and below it, as far as there are any."""
+    sums = cells.copy()
+    for step in range(1, reach + 1):
+        sums[step:] += cells[:-step]
+        sums[:-step] += cells[step:]
+    return sums

@@ -9,7 +9,8 @@ from meanshift_cli import MeanshiftError
 from meanshift_cli.clustering.kmeans.fit import assign, fit, refine
 from meanshift_cli.clustering.kmeans.lloyd import lloyd
 from meanshift_cli.clustering.kmeans.models import MODELS
-from meanshift_cli.jit.workers import thread_pool
+from meanshift_cli.clustering.kmeans.weighted_points import WeightedPoints
+from meanshift_cli.jit.workers import SERIAL, thread_pool
 
 both_models = pytest.mark.parametrize("model", MODELS)
 
@@ -20,17 +21,16 @@ both_models = pytest.mark.parametrize("model", MODELS)
     ("count", "bins", "k"), [(1, 2, 1), (15, 3, 5), (33, 17, 7), (700, 33, 50)]
 )
 def test_search_finds_the_nearest_center(model, dtype, count, bins, k):
-    rows, centers = naive.mixture(count, bins)[0], naive.mixture(k, bins, seed=1)[0]
-    found, costs = (
-        refine(rows.astype(dtype), centers, model),
-        naive.divergence(centers, rows, model),
-    )
+    rows = naive.mixture(count, bins)[0]
+    centers = naive.mixture(k, bins, seed=1)[0]
+    found = refine(rows.astype(dtype), centers, model)
+    costs = naive.divergence(centers, rows, model)
     assert_allclose(costs[np.arange(count), found.labels], costs.min(axis=1), atol=1e-6)
     assert_allclose(found.divergences, costs.min(axis=1), atol=1e-6)
 
 
 @both_models
-def test_weighted_steps_match_the_slides(model):
+def test_weighted_steps_match_the_naive_ones(model):
     rows, weights = naive.mixture(400)[0], np.random.default_rng(0).uniform(0.1, 3, 400)
     labels, centers = naive.lloyd(rows, weights, rows[:7], model, 4)
     found = refine(rows, rows[:7], model, weights=weights, max_steps=4)
@@ -42,7 +42,8 @@ def test_weighted_steps_match_the_slides(model):
 @pytest.mark.parametrize("seed", range(5))
 def test_loss_never_rises(model, seed):
     points = MODELS[model].points(naive.mixture(500, seed=seed, sharpness=3)[0])
-    losses = lloyd(points, np.ones(500), points[:9], MODELS[model], 100).losses
+    data = WeightedPoints(points, np.ones(500), MODELS[model])
+    losses = lloyd(data, points[:9], SERIAL, max_steps=100).losses
     assert len(losses) > 4
     assert (np.diff(losses) <= 1e-12).all()
 
@@ -116,7 +117,7 @@ def test_samples_miss_neither_many_blobs_nor_a_tiny_far_one():
     rows = middles[truth] + random.normal(size=(len(truth), 20))
     found = fit(rows, 61, "gaussian", restarts=1)
     assert adjusted_rand_score(truth, found.labels) == 1
-    assert_array_equal(assign(rows, found.centers, "gaussian"), found.labels)
+    assert_array_equal(assign(rows, found.centers, "gaussian", SERIAL), found.labels)
 
 
 @both_models

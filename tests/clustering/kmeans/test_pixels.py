@@ -6,7 +6,8 @@ from skimage import data
 from sklearn.metrics.cluster import contingency_matrix
 
 from meanshift_cli import MeanshiftError, infokmeans
-from meanshift_cli.clustering.kmeans import surroundings
+from meanshift_cli.clustering.kmeans import surroundings, textures
+from meanshift_cli.jit.workers import SERIAL
 
 
 def accuracy(truth, labels):
@@ -21,11 +22,11 @@ def halves(left, right, shape=(60, 80)):
 
 
 def test_textures_of_equal_brightness_come_apart():
-    textures = [
+    pictures = [
         (t - t.mean() + 128).clip(0, 255) for t in (data.brick(), data.grass(), data.gravel())
     ]
     truth = np.tile(np.arange(512) * 3 // 512, (512, 1))
-    mosaic = np.choose(truth, textures).astype(np.uint8)
+    mosaic = np.choose(truth, pictures).astype(np.uint8)
     assert accuracy(truth, infokmeans([mosaic], 3).labels[0]) > 0.95
 
 
@@ -79,8 +80,8 @@ def test_threads_do_not_change_labels_and_no_cluster_is_empty():
 def test_filtering_in_strips_leaves_no_seams():
     light = np.random.default_rng(0).uniform(0, 100, (150, 1024)).astype(np.float32)
     valid = light > 5
-    whole = np.moveaxis(surroundings._responses(light, valid), 0, -1)
-    assert_array_equal(surroundings.Scene(light, light, valid).responses[valid], whole[valid])
+    whole = np.moveaxis(textures.filter_bank(light, valid), 0, -1)
+    assert_array_equal(textures.texture_responses(light, valid, SERIAL)[valid], whole[valid])
 
 
 def test_window_sums_match_slices():

@@ -5,10 +5,13 @@ from sklearn.metrics import homogeneity_score
 
 from meanshift_cli import MeanshiftError
 from meanshift_cli.clustering.kmeans.splitting import fit_by_splitting
+from meanshift_cli.jit.workers import SERIAL
 
 
 def split(rows, eta, model="histogram", max_steps=0):
-    return fit_by_splitting(rows, eta, model, weights=None, seed=0, max_steps=max_steps)
+    return fit_by_splitting(
+        rows, eta, model, weights=None, seed=0, max_steps=max_steps, workers=SERIAL
+    )
 
 
 @pytest.mark.parametrize("model", ["histogram", "gaussian"])
@@ -22,7 +25,7 @@ def test_each_cluster_is_within_eta_before_lloyd_refines_it(model, eta):
     assert split(rows, eta, model, 300).loss <= start.loss
 
 
-def test_few_rows_split_exactly_as_in_the_slides():
+def test_few_rows_split_exactly_as_one_at_a_time():
     rows = naive.mixture(19)[0]
     expected = naive.split(rows, 0.3 * naive.cluster_loss(rows, "histogram"), "histogram")
     assert split(rows, 0.3).labels.tolist() == expected.tolist()
