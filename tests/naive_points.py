@@ -1,4 +1,4 @@
-"""Mean shift on points, slow and obvious, in the paper's symbols."""
+"""Mean shift on points, slow and obvious, in the symbols of Derpanis (2006)."""
 
 import math
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli import modes
-from meanshift_cli.clustering.points.bandwidth import adjusted_rand
+from meanshift_cli.clustering.points.ladder import adjusted_rand
 
 
 @pytest.mark.parametrize(

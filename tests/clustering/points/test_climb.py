@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli import MeanshiftError, modes
-from meanshift_cli.clustering.points.api import density
-from meanshift_cli.clustering.points.climb import EXACT_CELL, partition
+from meanshift_cli.clustering.points.basins import find_basins
+from meanshift_cli.clustering.points.climb import EXACT_CELL, density
 from meanshift_cli.clustering.points.kd_tree import KDTree
+from meanshift_cli.jit.workers import SERIAL
 
 CASES = [(1, 0.4), (2, 0.9), (3, 1.5), (6, 2.6)]
 
@@ -17,9 +18,9 @@ def test_the_mean_shift_is_the_gradient_over_the_flat_window_density(d, h):
     x, _ = naive.blobs([300], d)
     tree, nudges = KDTree(x), 1e-7 * np.eye(d)
     for y in x[:10] + 0.01:
-        above, below = (tree.windows(y + side * nudges, h).heights for side in (1, -1))
+        above, below = (tree.window_sums(y + side * nudges, h, SERIAL).heights for side in (1, -1))
         gradient = (density(above, x.shape, h) - density(below, x.shape, h)) / 2e-7
-        found = tree.windows(y[None], h)
+        found = tree.window_sums(y[None], h, SERIAL)
         flat = found.counts[0] / (len(x) * naive.ball_volume(d, h))
         assert_allclose(found.shifts[0], h**2 / (d + 2) * gradient / flat, atol=1e-6)
 
@@ -50,7 +51,8 @@ def test_every_point_belongs_to_the_mode_that_it_reaches(d, h):
 @pytest.mark.parametrize(("d", "h"), [(2, 1.5), (4, 2.5)])
 def test_shortcuts_on_a_large_table_move_few_points_and_no_mode(d, h):
     tree = KDTree(naive.blobs([7000] * 3, d, gap=4.5)[0])
-    quick, exact = partition(tree, h), partition(tree, h, EXACT_CELL)
+    quick = find_basins(tree, h, SERIAL)
+    exact = find_basins(tree, h, SERIAL, EXACT_CELL)
     moved = np.linalg.norm(quick.modes[quick.labels] - exact.modes[exact.labels], axis=1)
     assert (moved > h / 100).mean() < 0.003
 

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli.clustering.points.kd_tree import KDTree
+from meanshift_cli.jit.workers import SERIAL
 
 
 @pytest.mark.parametrize("rows", [1, 16, 17, 257, 4500])
@@ -18,13 +19,13 @@ def test_windows_and_nearest_points_match_a_full_scan(rows, dims):
     assert_array_equal(tree.points, x[tree.order])
     assert_array_equal(np.sort(tree.order), np.arange(rows))
     for h in (0.3, 2.5, 50.0):
-        found = tree.windows(places, h)
+        found = tree.window_sums(places, h, SERIAL)
         for index, y in enumerate(places):
             gaps = naive.window(x, y, h) - y
             assert found.counts[index] == len(gaps)
             assert_allclose(found.shifts[index] * len(gaps), gaps.sum(axis=0), atol=1e-8)
             assert_allclose(found.heights[index], len(gaps) - (gaps**2).sum() / h**2)
-    nearest = np.linalg.norm(x[tree.nearest(places)] - places, axis=1)
+    nearest = np.linalg.norm(x[tree.nearest(places, SERIAL)] - places, axis=1)
     assert_allclose(nearest, cdist(places, x).min(axis=1))
 
 
