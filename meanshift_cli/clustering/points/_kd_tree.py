@@ -152,9 +152,9 @@ def nearest_points(
         while top:
             top -= 1
             node = peek(stack, top)
-            leaf = node - len(nodes)  # Negative unless it is one.
-            if leaf >= 0:
-                distances = _leaf_distances(leaves, leaf, queries, query, dims)
+            is_leaf = node >= len(nodes)
+            if is_leaf:
+                distances = _leaf_distances(leaves, node - len(nodes), queries, query, dims)
             else:
                 distances, _ = _box_distances(nodes, node, queries, query, dims)
             closer = bits(distances < best_distance)
@@ -166,9 +166,9 @@ def nearest_points(
             for lane in range(1, WIDTH):
                 best_lane = lane if by_lane[lane] < by_lane[best_lane] else best_lane
 
-            if leaf >= 0:
+            if is_leaf:
                 best_distance = by_lane[best_lane]
-                found[query] = leaf * WIDTH + best_lane
+                found[query] = (node - len(nodes)) * WIDTH + best_lane
             else:  # The nearest child goes on top, so that it tightens the bound for the rest.
                 nearest_child = 1 << best_lane
                 top = _push(stack, top, first_children[node], closer & ~nearest_child)
