@@ -1,6 +1,7 @@
 """Information k-means as Appert and Catoni (2018) write it: slow, and with every matrix held."""
 
 import numpy as np
+from scipy.ndimage import convolve, shift
 from scipy.stats import norm
 
 
@@ -81,3 +82,64 @@ def mixture(count, bins=8, clusters=4, seed=0, sharpness=40):
     truth = random.integers(clusters, size=count)
     rows = random.gamma(1 + sharpness * random.dirichlet(np.ones(bins), clusters)[truth])
     return rows / rows.sum(axis=1, keepdims=True), truth
+
+
+def around(grid, y, x, reach):
+    """Return the square of a grid within `reach` of (y, x), as far as the grid goes."""
+    return grid[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+
+
+def shares_around(cells, y, x, reach):
+    counts = around(cells, y, x, reach).sum(axis=(0, 1))
+    return counts / counts.sum()
+
+
+def boundary_weights(cells):
+    """Return the weight of each cell's window in the fit."""
+    height, width, _ = cells.shape
+
+    def roots(y, x):
+        return np.sqrt(shares_around(cells, np.clip(y, 0, height - 1), np.clip(x, 0, width - 1), 4))
+
+    change = np.zeros((height, width))
+    for y, x in np.ndindex(height, width):
+        change[y, x] += ((roots(y - 4, x) - roots(y + 4, x)) ** 2).sum()
+        change[y, x] += ((roots(y, x - 4) - roots(y, x + 4)) ** 2).sum()
+    return 1 / (1 + (change / max(np.median(change), 0.05)) ** 2)
+
+
+def pixel_scores(cells, colors, color_sharing, smoothing, centers):
+    """Return each cluster's score as (row, column, cluster), where a cell is a single pixel."""
+    window_labels = np.zeros(colors.shape, int)
+    for y, x in np.ndindex(colors.shape):
+        shares = shares_around(cells, y, x, 4)
+        smoothed = (1 - smoothing.amount) * shares + smoothing.amount * smoothing.mean
+        window_labels[y, x] = divergence(centers, smoothed[None], "histogram").argmin()
+
+    scores = np.full((*colors.shape, len(centers)), -np.inf)
+    for y, x, cluster in np.ndindex(scores.shape):
+        votes = (around(window_labels, y, x, 4) == cluster).sum()
+        if votes:
+            logs = np.log(centers[cluster])
+            of_cells = shares_around(cells, y, x, 1) @ logs
+            of_colors = color_sharing[around(colors, y, x, 1)] @ logs[: len(color_sharing)]
+            scores[y, x, cluster] = np.log(votes) + 4 * of_cells + of_colors.sum() / 9
+    return scores
+
+
+def texture_responses(image):
+    """Return (row, column, 15) responses. Beyond the image's edge, its last pixel repeats."""
+    planes = []
+    for step in (1, 2, 4):
+        for down, across in [(1, 0), (0, 1), (1, 1), (1, -1)]:
+            offset = step * np.array([down, across])
+            ends = [shift(image, side * offset, order=0, mode="nearest") for side in (1, -1)]
+            planes.append(np.abs(ends[0] - ends[1]))
+        taps = np.zeros(2 * step + 1)
+        taps[::step] = 0.25, 0.5, 0.25
+        blurred = convolve(image, np.outer(taps, taps), mode="nearest")
+        planes.append(4 * (image - blurred))
+        image = blurred
+    responses = np.dstack(planes)
+    contrast = np.sqrt((responses**2).mean(axis=2, keepdims=True))
+    return responses / contrast * np.log(1 + contrast / 3)

@@ -22,10 +22,13 @@ def ball_volume(d, h):
     return math.pi ** (d / 2) / math.gamma(d / 2 + 1) * h**d
 
 
+def height(x, y, h):
+    return (1 - ((window(x, y, h) - y) ** 2).sum(axis=1) / h**2).sum()
+
+
 def density(x, y, h):
     n, d = x.shape
-    weights = 1 - ((window(x, y, h) - y) ** 2).sum(axis=1) / h**2
-    return (d + 2) / (2 * n * ball_volume(d, h)) * weights.sum()
+    return (d + 2) / (2 * n * ball_volume(d, h)) * height(x, y, h)
 
 
 def path(x, y, h):
@@ -41,3 +44,18 @@ def clusters(x, h):
     count, labels = connected_components(cdist(ends, ends) < h / 2)
     tops = [max(ends[labels == k], key=lambda y: density(x, y, h)) for k in range(count)]
     return labels, np.array(tops)
+
+
+def valley_depth(x, modes, mode, h):
+    """Return the fall from a mode toward a higher one of its four nearest, in units of noise."""
+    peak = height(x, mode, h)
+    nearest = sorted(modes, key=lambda other: np.linalg.norm(other - mode))[1:5]
+    floors = []
+    floors_toward_higher = []
+    for other in nearest:
+        way = np.linspace(mode, other, 21)[4:17:3]  # From 20% to 80%.
+        floors.append(min(height(x, y, h) for y in way))
+        if height(x, other, h) >= peak:
+            floors_toward_higher.append(floors[-1])
+    floor = max(floors_toward_higher, default=min(floors))
+    return (peak - 1 - floor) / math.sqrt((peak + floor) * 4 / (x.shape[1] + 4))

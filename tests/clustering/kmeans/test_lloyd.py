@@ -9,6 +9,7 @@ from meanshift_cli import MeanshiftError
 from meanshift_cli.clustering.kmeans.fit import assign, fit, refine
 from meanshift_cli.clustering.kmeans.lloyd import lloyd
 from meanshift_cli.clustering.kmeans.models import MODELS
+from meanshift_cli.clustering.kmeans.starts import _merge_cheapest_pairs
 from meanshift_cli.clustering.kmeans.weighted_points import WeightedPoints
 from meanshift_cli.jit.workers import SERIAL, thread_pool
 
@@ -128,3 +129,10 @@ def test_threads_do_not_change_a_bit(model):
             results.append(fit(rows, 9, model, restarts=3, workers=workers))
     assert_array_equal(results[0].centers, results[1].centers)
     assert_array_equal(results[0].labels, results[1].labels)
+
+
+def test_light_clusters_merge_before_heavy_ones_that_are_closer():
+    means = np.array([[0.0], [1], [10], [14]])
+    masses = np.array([100.0, 100, 1, 3])  # Ward's costs are 50 for the first pair, and 12.
+    merged = _merge_cheapest_pairs(means, masses, 3, MODELS["gaussian"])
+    assert merged.ravel().tolist() == [0, 1, 13]

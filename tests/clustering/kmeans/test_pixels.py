@@ -1,12 +1,14 @@
+import naive_kmeans as naive
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linear_sum_assignment
 from skimage import data
 from sklearn.metrics.cluster import contingency_matrix
 
 from meanshift_cli import MeanshiftError, infokmeans
-from meanshift_cli.clustering.kmeans import surroundings, textures
+from meanshift_cli.clustering.kmeans import pixels, surroundings, textures
+from meanshift_cli.clustering.kmeans.smoothing import choose_smoothing
 from meanshift_cli.jit.workers import SERIAL
 
 
@@ -91,3 +93,47 @@ def test_window_sums_match_slices():
         for y in range(7)
     ]
     assert_array_equal(surroundings.window_sums(cells, 9), expected)
+
+
+def two_kinds_of_cells():
+    """Return noisy counts in five bins, with a boundary between columns 14 and 15 of 30."""
+    rates = np.repeat([[6, 4, 1, 2, 1], [1, 2, 6, 1, 4]], 15, axis=0)
+    return np.random.default_rng(0).poisson(rates, (12, 30, 5)).astype(np.float32)
+
+
+def test_windows_across_a_boundary_weigh_little():
+    cells = two_kinds_of_cells()
+    counts, weights = pixels.sample_windows(cells, 1000, np.random.default_rng(0))
+    assert_array_equal(counts.reshape(cells.shape), surroundings.window_sums(cells))
+    weights = weights.reshape(12, 30)
+    assert_allclose(weights, naive.boundary_weights(cells), rtol=1e-4)
+    assert weights[:, 14:16].max() < 0.1
+    assert weights[:, :5].min() > 0.9
+
+
+def test_a_pixel_weighs_the_vote_the_near_cells_and_the_near_colors():
+    cells = two_kinds_of_cells()
+    colors = np.random.default_rng(1).integers(3, size=(12, 30))
+    color_sharing = np.array([[0.8, 0.2, 0], [0.1, 0.8, 0.1], [0, 0.2, 0.8]], np.float32)
+    smoothing = choose_smoothing(cells.reshape(-1, 5), 0.1)
+    centers = np.array([[6, 4, 1, 2, 1], [1, 2, 6, 1, 4], [4, 3, 3, 2, 2]]) / 14
+    counts = surroundings.CellCounts(cells, 1, colors, np.ones(colors.shape, bool))
+    labels = pixels.label_pixels(counts, color_sharing, smoothing, centers, SERIAL)
+    scores = naive.pixel_scores(cells, colors, color_sharing, smoothing, centers)
+    assert_array_equal(labels, scores.argmax(axis=2) + 1)
+
+
+def test_like_colors_share_their_counts():
+    palette = np.array([[50.0, 0, 0], [58, 0, 0], [0, 90, 0]])
+    texton = np.zeros((1, textures.RESPONSES))
+    codebook = surroundings.Codebook(palette, texton, None)
+    one_pixel = surroundings.PixelFeatures(palette[None, :1], texton[None], np.ones((1, 1), bool))
+    near = np.exp(-0.5)  # The second color is one standard deviation from the pixel's.
+    expected = [1 / (1 + near), near / (1 + near), 0, 1]
+    assert_allclose(codebook.count(one_pixel, SERIAL).cells[0, 0], expected, atol=1e-6)
+
+
+def test_texture_responses_match_plain_filters():
+    light = np.random.default_rng(0).uniform(0, 100, (20, 30)).astype(np.float32)
+    found = textures.texture_responses(light, np.ones(light.shape, bool), SERIAL)
+    assert_allclose(found, naive.texture_responses(light.astype(float)), atol=1e-4)

@@ -99,3 +99,9 @@ def test_bound_never_changes_the_clusters(settings):
 def test_bad_input_is_named(rows, settings, message):
     with pytest.raises(MeanshiftError, match=message):
         infokmeans(rows, **{"clusters": 1} | settings)
+
+
+def test_the_default_smoothing_follows_the_nonzero_cells_and_the_total_count():
+    smoothing = infokmeans([[9, 1, 0], [0, 20, 10]], 1).fit.smoothing
+    assert smoothing.amount**2 == pytest.approx(4 / (4 + 40))
+    assert_allclose(smoothing.mean, [0.9 / 2, (0.1 + 2 / 3) / 2, 1 / 6])

@@ -1,11 +1,16 @@
+import naive_points as naive
 import numpy as np
 import pytest
 from naive_points import blobs
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from meanshift_cli import modes
-from meanshift_cli.clustering.points.ladder import adjusted_rand
+from meanshift_cli.clustering.points.bandwidth import best_bandwidth
+from meanshift_cli.clustering.points.basins import find_basins
+from meanshift_cli.clustering.points.kd_tree import KDTree
+from meanshift_cli.clustering.points.ladder import Ladder, Rung, adjusted_rand, valley_depths
+from meanshift_cli.jit.workers import SERIAL
 
 
 @pytest.mark.parametrize(
@@ -64,3 +69,25 @@ def test_the_printed_bandwidth_gives_the_same_clusters():
 def test_adjusted_rand_matches_scikit_learn():
     a, b = np.random.default_rng(0).integers(0, 4, (2, 60))
     assert adjusted_rand(a, (a + b) // 2) == pytest.approx(adjusted_rand_score(a, (a + b) // 2))
+
+
+def test_valley_depths_match_a_walk_toward_each_near_mode():
+    x, _ = blobs([90, 40, 70, 30, 60, 50], 2, gap=5)
+    tree = KDTree(x)
+    basins = find_basins(tree, 2.0, SERIAL)
+    assert len(basins.modes) > 5
+    expected = [naive.valley_depth(x, basins.modes, mode, 2.0) for mode in basins.modes]
+    assert_allclose(valley_depths(tree, basins, 2.0, SERIAL), expected)
+
+
+def test_a_like_rung_without_the_chance_mode_is_preferred():
+    with_chance_mode = [49, 49, 2], [5, 5, 0]
+    tidy_but_shallow = [50, 50], [1.5, 1.5]
+    single = [100], [0]
+    found = [with_chance_mode] * 3 + [tidy_but_shallow] * 4 + [single]
+    agreements = [0, 1, 1, 0.95, 1, 1, 1, 0]
+    rungs = [
+        Rung(bandwidth, np.array(sizes), np.array(depths), agreements[bandwidth])
+        for bandwidth, (sizes, depths) in enumerate(found)
+    ]
+    assert best_bandwidth(Ladder(rungs, n_points=100)) == 4  # The lower of the most stable two.
