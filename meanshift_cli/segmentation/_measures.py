@@ -4,48 +4,73 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import kernel
 from meanshift_cli.jit.lanes import peek
 
-AREA, ROW_SUM, COLUMN_SUM, TOP, LEFT, BOTTOM, RIGHT, PERIMETER = range(8)
-ORIGIN, SUM, SQUARES = range(3)
+# The columns of `shapes`, and how many there are.
+AREA, ROW_SUM, COLUMN_SUM, TOP, LEFT, BOTTOM, RIGHT, PERIMETER, N_SHAPE_COLUMNS = range(9)
+# The `moments` of a band. Sums are of differences from the region's first value, its ORIGIN, so
+# that the variance of large, nearly equal values does not cancel away.
+ORIGIN, SUM, SQUARES, N_MOMENTS = range(4)
 
 
 @kernel
 def measure_block(
     labels: Array, values: Array, top: int, left: int, shapes: Array, moments: Array, bands: int
 ) -> None:
-    """Add a block at (top, left) to each region's `shapes` row and (moment, band) `moments`.
+    """Add a block of pixels to the measures of their regions, a run of one label at a time.
 
-    `labels` has a margin of one pixel. Sums are of differences from a region's first value, so
-    that the variance of large, nearly equal values does not cancel away.
+    Parameters
+    ----------
+    labels : (row + 2, column + 2) int array
+        With a margin of one pixel.
+    values : (row, column, band) array
+    top, left : int
+        Where the block lies in the image.
+    shapes : (region, N_SHAPE_COLUMNS) int64 array
+    moments : (region, N_MOMENTS, band) float64 array
+        Both start as zeros before the first block.
+    bands : int
     """
     height, width, _ = values.shape
     stride = width + 2
     for row in range(height):
-        line, start = (row + 1) * stride + 1, 0
+        line = (row + 1) * stride + 1
+        start = 0
         while start < width:
-            label, end = peek(labels, line + start), start + 1
+            label = peek(labels, line + start)
+            end = start + 1
             while end < width and peek(labels, line + end) == label:
                 end += 1
-            sides = (peek(labels, line + start - 1) != label) + (peek(labels, line + end) != label)
+            length = end - start
+
+            differs_left = peek(labels, line + start - 1) != label
+            differs_right = peek(labels, line + end) != label
+            perimeter = differs_left + differs_right
             for at in range(line + start, line + end):
-                sides += (peek(labels, at - stride) != label) + (peek(labels, at + stride) != label)
-            fresh, run = shapes[label, AREA] == 0, end - start
+                differs_above = peek(labels, at - stride) != label
+                differs_below = peek(labels, at + stride) != label
+                perimeter += differs_above + differs_below
+
+            is_first_run = shapes[label, AREA] == 0
             y, x = top + row, left + start
-            shapes[label, AREA] += run
-            shapes[label, ROW_SUM] += run * y
-            shapes[label, COLUMN_SUM] += run * x + run * (run - 1) // 2
-            shapes[label, TOP] = y if fresh else min(y, shapes[label, TOP])
-            shapes[label, LEFT] = x if fresh else min(x, shapes[label, LEFT])
+            shapes[label, AREA] += length
+            shapes[label, ROW_SUM] += length * y
+            shapes[label, COLUMN_SUM] += length * x + length * (length - 1) // 2
+            shapes[label, TOP] = y if is_first_run else min(y, shapes[label, TOP])
+            shapes[label, LEFT] = x if is_first_run else min(x, shapes[label, LEFT])
             shapes[label, BOTTOM] = max(y + 1, shapes[label, BOTTOM])
-            shapes[label, RIGHT] = max(x + run, shapes[label, RIGHT])
-            shapes[label, PERIMETER] += sides
+            shapes[label, RIGHT] = max(x + length, shapes[label, RIGHT])
+            shapes[label, PERIMETER] += perimeter
+
             for band in range(bands):
-                first = (row * width + start) * bands + band
-                if fresh:
-                    moments[label, ORIGIN, band] = peek(values, first)
-                origin, total, squares = moments[label, ORIGIN, band], 0.0, 0.0
-                for i in range(run):
-                    gap = peek(values, first + i * bands) - origin
-                    total, squares = total + gap, squares + gap * gap
+                first_value = (row * width + start) * bands + band
+                if is_first_run:
+                    moments[label, ORIGIN, band] = peek(values, first_value)
+                origin = moments[label, ORIGIN, band]
+                total = 0.0
+                squares = 0.0
+                for pixel in range(length):
+                    gap = peek(values, first_value + pixel * bands) - origin
+                    total += gap
+                    squares += gap * gap
                 moments[label, SUM, band] += total
                 moments[label, SQUARES, band] += squares
             start = end

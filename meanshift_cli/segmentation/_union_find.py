@@ -1,4 +1,7 @@
-"""Disjoint sets (union-find) over numbered nodes. A set's root is always its lowest node."""
+"""Disjoint sets (union-find) over numbered nodes.
+
+`parents` has an entry for each node. A root is its own parent, and is the lowest node of its set.
+"""
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
@@ -10,40 +13,48 @@ from meanshift_cli.jit.lanes import peek, poke
 def find(parents: Array, node: int) -> int:
     """Return the root of `node`, halving the path to it."""
     while peek(parents, node) != node:
-        poke(parents, node, peek(parents, peek(parents, node)))
-        node = peek(parents, node)
+        grandparent = peek(parents, peek(parents, node))
+        poke(parents, node, grandparent)
+        node = grandparent
     return node
 
 
 @helper
 def unite(parents: Array, a: int, b: int) -> None:
     """Put nodes a and b in one set."""
-    a, b = find(parents, a), find(parents, b)
-    poke(parents, max(a, b), min(a, b))
+    root_a = find(parents, a)
+    root_b = find(parents, b)
+    poke(parents, max(root_a, root_b), min(root_a, root_b))
 
 
 @kernel
 def unite_pairs(pairs: Array, parents: Array) -> None:
-    """Put the two nodes of each row of `pairs` in one set."""
-    for row in range(len(pairs)):
-        unite(parents, peek(pairs, 2 * row), peek(pairs, 2 * row + 1))
+    """Put the two nodes of each pair in one set.
+
+    Parameters
+    ----------
+    pairs : (pair, 2) int array
+    parents : (node,) int array
+    """
+    for pair in range(len(pairs)):
+        unite(parents, peek(pairs, 2 * pair), peek(pairs, 2 * pair + 1))
 
 
 @kernel
 def number_sets(parents: Array) -> int:
-    """Replace each parent by the rank of its set's root. Return the number of sets."""
-    count = 0
+    """Number the sets from 0, in the order of their roots, and return how many there are.
+
+    Parameters
+    ----------
+    parents : (node,) int array
+        Each entry becomes the number of its node's set.
+    """
+    n_sets = 0
     for node in range(len(parents)):
         parent = peek(parents, node)
-        poke(parents, node, count)
-        poke(parents, node, peek(parents, parent))  # A parent comes first, so it has its rank.
-        count += parent == node
-    return count
-
-
-@kernel
-def add_up_tree(children: Array, areas: Array) -> None:
-    """Fill in the last `areas`, one for each row of `children`, as the sums of their children's."""
-    first = len(areas) - len(children)
-    for join in range(len(children)):
-        areas[first + join] = areas[children[join, 0]] + areas[children[join, 1]]
+        # Without a branch: a root reads back the new number, and any other node reads that of its
+        # parent, which came before it.
+        poke(parents, node, n_sets)
+        poke(parents, node, peek(parents, parent))
+        n_sets += parent == node
+    return n_sets

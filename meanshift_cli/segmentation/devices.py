@@ -9,8 +9,16 @@ PIXELS_PER_THREAD = 50_000_000
 
 
 def choose_device(asked: str, pixels: float, threads: int) -> str:
-    """Return "cpu" or "cuda" for a job of about `pixels`."""
-    if asked == "cpu" or (asked == "auto" and pixels < PIXELS_PER_THREAD * threads):
+    """Return "cpu" or "cuda" for a job of about `pixels`. `asked` is one of those, or "auto".
+
+    Raises
+    ------
+    UsageError
+        If "cuda" is asked for and cannot run here.
+    """
+    if asked == "cpu":
+        return "cpu"
+    if asked == "auto" and pixels < PIXELS_PER_THREAD * threads:
         return "cpu"
     problem = _cuda_problem()
     if problem and asked == "cuda":
@@ -20,7 +28,10 @@ def choose_device(asked: str, pixels: float, threads: int) -> str:
 
 @functools.cache
 def _cuda_problem() -> str | None:
-    """Run a kernel, since a mismatched numba-cuda may fail only when it compiles one."""
+    """Say why CUDA cannot be used, if it cannot.
+
+    This runs a kernel, since a mismatched numba-cuda may fail only when it compiles one.
+    """
     try:
         from meanshift_cli.segmentation._climb_cuda import probe
 

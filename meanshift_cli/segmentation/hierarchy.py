@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.segmentation._union_find import add_up_tree, number_sets, unite_pairs
+from meanshift_cli.segmentation._hierarchy import add_up_tree
+from meanshift_cli.segmentation._union_find import number_sets, unite_pairs
 
 DECIMALS = 6  # Of a level, so that one copied from the table cuts just where it says.
 
@@ -21,6 +22,15 @@ class Hierarchy:
     children : (join, 2) int32 array
     levels : (join,) float array
         Positive and rising.
+
+    Examples
+    --------
+    >>> areas = np.array([0, 10, 20, 30])
+    >>> tree = Hierarchy(areas, np.int32([[2, 3], [1, 4]]), np.array([0.2, 0.7]))
+    >>> tree.cut(level=0.5).tolist()
+    [0, 1, 2, 2]
+    >>> tree.columns()["area"].tolist()
+    [10, 20, 30, 50, 60]
     """
 
     areas: Array
@@ -29,31 +39,34 @@ class Hierarchy:
 
     def cut(self, level: float | None = None, regions: int | None = None) -> Array:
         """Return each leaf's label after joining up to `level`, or until `regions` are left."""
-        count = len(self.areas)
-        done = int(np.searchsorted(self.levels, level or 0, "right"))
-        if regions:
-            done = min(max(count - 1 - regions, 0), len(self.levels))
-        made = np.repeat(np.arange(count, count + done, dtype=np.int32), 2)
-        links = np.column_stack([self.children[:done].ravel(), made])
-        parents = np.arange(count + done, dtype=np.int32)
-        unite_pairs(links, parents)
+        first_joined = len(self.areas)
+        n_joins = self._joins_until(level, regions)
+        parents = np.arange(first_joined + n_joins, dtype=np.int32)
+        children = self.children[:n_joins].ravel()
+        joined_nodes = np.repeat(parents[first_joined:], 2)
+        unite_pairs(np.column_stack([children, joined_nodes]), parents)
         number_sets(parents)
-        return parents[:count]
+        return parents[:first_joined]
 
     def columns(self) -> dict[str, Array]:
         """List every node with its parent (0 for a root), the level that made it, and its area."""
-        count, joins = len(self.areas), len(self.levels)
-        areas = np.pad(self.areas, (0, joins))
+        first_joined = len(self.areas)
+        n_joins = len(self.levels)
+        nodes = np.arange(first_joined + n_joins)
+        parents = np.zeros(len(nodes), np.int64)
+        parents[self.children] = nodes[first_joined:, None]
+        levels = np.pad(self.levels, (first_joined, 0))
+        areas = np.pad(self.areas, (0, n_joins))
         add_up_tree(self.children, areas)
-        parents = np.zeros(count + joins, np.int64)
-        parents[self.children] = count + np.arange(joins)[:, None]
-        table = {
-            "node": np.arange(count + joins),
-            "parent": parents,
-            "level": np.pad(self.levels, (count, 0)),
-            "area": areas,
-        }
-        return {name: column[1:] for name, column in table.items()}
+        return {"node": nodes[1:], "parent": parents[1:], "level": levels[1:], "area": areas[1:]}
+
+    def _joins_until(self, level: float | None, regions: int | None) -> int:
+        """Count the joins below a cut."""
+        if not regions:
+            return int(np.searchsorted(self.levels, level or 0, "right"))
+        n_leaves = len(self.areas) - 1
+        needed = max(n_leaves - regions, 0)
+        return min(needed, len(self.levels))  # No-data may keep some regions apart for good.
 
 
 def rounded_levels(levels: Array) -> Array:

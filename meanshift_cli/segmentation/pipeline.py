@@ -8,20 +8,26 @@ from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.segment import SegmentParams
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.hierarchy import Hierarchy
-from meanshift_cli.segmentation.tiles import (
-    Filtered,
-    LabelMap,
-    Regions,
-    Tiling,
-    filter_tiles,
-    segment_tiles,
-)
+from meanshift_cli.segmentation.tiled_rasters import Filtered, LabelMap
+from meanshift_cli.segmentation.tiles import Regions, Tiling, filter_tiles, segment_tiles
 from meanshift_cli.segmentation.ward import grow_color_tree
 
 
 @dataclass
 class SegmentedPage:
-    """A segmented image. `cuts` has a map for each merge level or scale, or else just one."""
+    """A segmented image, with all that is needed to cut it again. It can be pickled.
+
+    Attributes
+    ----------
+    image : Raster
+    params : SegmentParams
+    climb : Climb
+    tiling : Tiling
+    leaves : Regions
+        The finest regions, which the hierarchy starts from.
+    cuts : list of LabelMap
+        A map for each merge level or scale, or else just one.
+    """
 
     image: Raster
     params: SegmentParams
@@ -33,18 +39,23 @@ class SegmentedPage:
     cuts: list[LabelMap] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.cuts = [self.cut(level) for level in self.params.levels] or [self.leaves.labels]
         if self.params.regions:
             self.cuts = [self.cut(regions=self.params.regions)]
+        elif self.params.levels:
+            self.cuts = [self.cut(level) for level in self.params.levels]
+        else:
+            self.cuts = [self.leaves.labels]
 
     def tree(self) -> Hierarchy:
         """Return the hierarchy above the leaves. One by color is built at its first use."""
-        self._tree = self._tree or grow_color_tree(self.leaves.graph)
+        if self._tree is None:
+            self._tree = grow_color_tree(self.leaves.graph)
         return self._tree
 
     def cut(self, level: float | None = None, regions: int | None = None) -> LabelMap:
         """Return the labels at a level of the tree, or where it has that many regions."""
-        return self.leaves.labels.relabeled(self.tree().cut(level, regions))
+        label_of_leaf = self.tree().cut(level, regions)
+        return self.leaves.labels.relabeled(label_of_leaf)
 
     def filtered(self, workers: Workers) -> Filtered:
         """Return the modes, climbing again if they were not kept."""
@@ -54,11 +65,14 @@ class SegmentedPage:
 def for_image(
     params: SegmentParams, image: Raster, workers: Workers, in_stack: bool = False
 ) -> SegmentParams:
-    """Choose which hierarchy `regions` cuts, if `params` leave that open."""
-    if params.regions and not params.by:
-        is_measured = in_stack or params.bands or image.position or not is_photo(image, workers)
-        return replace(params, by="color" if is_measured else "objects")
-    return params
+    """Choose which hierarchy `regions` cuts, if `params` leave that open.
+
+    The model of objects was fitted on everyday photos, so anything else goes by color.
+    """
+    if not params.regions or params.by:
+        return params
+    is_measurement = in_stack or params.bands or image.position or not is_photo(image, workers)
+    return replace(params, by="color" if is_measurement else "objects")
 
 
 def segment_page(
@@ -70,17 +84,32 @@ def segment_page(
     workers: Workers,
 ) -> SegmentedPage:
     """Find the regions of `image`, and the hierarchy above them if `params` cut it."""
-    spatial_radius, range_radius, min_size = params.radii()
-    climb = Climb(spatial_radius, range_radius, value_range, device)
+    radii = params.radii()
+    climb = Climb(radii.spatial_radius, radii.range_radius, value_range, device)
     if params.hierarchy == "objects":
-        from meanshift_cli.segmentation.objects.leaves import find_leaves
-        from meanshift_cli.segmentation.objects.merging import grow_tree
+        return _segment_by_objects(image, params, climb, tiling, workers)
+    return _segment_by_color(image, params, climb, tiling, workers)
 
-        leaves = find_leaves(image, climb, params, replace(tiling, keep_modes=False), workers)
-        return SegmentedPage(image, params, climb, tiling, leaves.regions, _tree=grow_tree(leaves))
-    for radius, size in params.attempts(min_size):
-        climb = replace(climb, range_radius=radius)
-        regions, modes = segment_tiles(image, climb, size, tiling, workers)
+
+def _segment_by_color(
+    image: Raster, params: SegmentParams, climb: Climb, tiling: Tiling, workers: Workers
+) -> SegmentedPage:
+    """Segment ever more finely, until there are as many regions as are asked for."""
+    for range_radius, min_size in params.attempts(params.radii().min_size):
+        climb = replace(climb, range_radius=range_radius)
+        regions, modes = segment_tiles(image, climb, min_size, tiling, workers)
         if regions.labels.count >= (params.regions or 0):
             break
-    return SegmentedPage(image, params, climb, tiling, regions, modes)
+    return SegmentedPage(image, params, climb, tiling, regions, _modes=modes)
+
+
+def _segment_by_objects(
+    image: Raster, params: SegmentParams, climb: Climb, tiling: Tiling, workers: Workers
+) -> SegmentedPage:
+    # Imported here, so that other runs do not load the network.
+    from meanshift_cli.segmentation.objects.leaves import find_leaves
+    from meanshift_cli.segmentation.objects.merging import grow_object_tree
+
+    leaves = find_leaves(image, climb, params, replace(tiling, keep_modes=False), workers)
+    tree = grow_object_tree(leaves)
+    return SegmentedPage(image, params, climb, tiling, leaves.regions, _tree=tree)

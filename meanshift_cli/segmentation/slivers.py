@@ -9,54 +9,83 @@ import numpy as np
 from meanshift_cli.imaging.raster import Box
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
+from meanshift_cli.segmentation._pieces import ACROSS, DOWN
 from meanshift_cli.segmentation._slivers import REACH, is_blend, sharpen
-from meanshift_cli.segmentation.climb import Climb, copy_modes
-from meanshift_cli.segmentation.graph import RegionGraph, least_of_each
+from meanshift_cli.segmentation.climb import Climb, copy_modes, count_bands
+from meanshift_cli.segmentation.graph import RegionGraph, argmin_by_group
 
-MARGIN = 2 * REACH  # Pixels around a block whose modes bear on its edges.
+EDGE_HALO = 2 * REACH  # Pixels around a block whose modes bear on its edges.
 SIDE_SHARE = 0.25  # Each side of a sliver makes up at least this much of its border.
 
 
 def sharpened_modes(modes: Array, frame: Box, box: Box, climb: Climb) -> Array:
     """Copy the modes in `box` from those of `frame`, giving blended pixels to their nearer side."""
-    around = box.grown(MARGIN).clipped(frame)
-    own = copy_modes(modes, frame, around)
-    moves = np.empty(own.shape[0] * own.shape[2], np.int64)
-    for down in (0, 1):
-        sharpen(own, down, 2**climb.shift, moves, unrolled(own.shape[1] - 2))
-    return own if around == box else copy_modes(own, around, box)
+    with_halo = box.grown(EDGE_HALO).clipped(frame)
+    sharp = copy_modes(modes, frame, with_halo)
+    height, _, stride = sharp.shape
+    moves = np.empty(height * stride, np.int64)
+    for direction in (ACROSS, DOWN):
+        sharpen(sharp, direction, climb.steps_per_pixel, moves, unrolled(count_bands(sharp)))
+    return sharp if with_halo == box else copy_modes(sharp, with_halo, box)
 
 
 def find_slivers(graph: RegionGraph) -> Array:
-    """Return a (sliver, side) row for each sliver, with the wide region that it should join."""
-    count = len(graph.sizes)
+    """Return a (sliver, side) row for each sliver, with the wide region that it should join.
+
+    A strip is a region with no more area than border, as one that is two pixels wide has. It is a
+    sliver if it has a main side, and enough of its border is with opposite sides: neighbors such
+    that its color is a blend of theirs and the main side's.
+    """
+    n_regions = len(graph.sizes)
     low, high, lengths = graph.edges.T
-    perimeters = np.bincount(low, lengths, count) + np.bincount(high, lengths, count)
-    thin = graph.sizes <= perimeters  # A strip two pixels wide has as much border as area.
-    if not thin[1:].any():
+    perimeters = np.bincount(low, lengths, n_regions) + np.bincount(high, lengths, n_regions)
+    is_strip = graph.sizes <= perimeters
+    if not is_strip[1:].any():
         return np.empty((0, 2), np.int32)
 
-    borders = np.concatenate([graph.edges[thin[low]], graph.edges[thin[high]][:, [1, 0, 2]]])
-    strip, neighbor, length = borders.T
-    wide = ~thin[neighbor]
-    main = least_of_each(strip, np.where(wide, -length, 0))
-    main = main[wide[main] & (length[main] >= SIDE_SHARE * perimeters[strip[main]])]
-    main_side = np.zeros(count, np.int32)
-    main_side[strip[main]] = neighbor[main]
+    borders = _borders_of(graph, is_strip)
+    main_sides = _main_sides(borders, is_strip, perimeters)
+    has_main_side = main_sides[borders[:, 0]] > 0
+    strip, neighbor, length = borders[has_main_side].T
+    main_side = main_sides[strip]
 
-    strip, neighbor, length = borders[main_side[strip] > 0].T
-    side = main_side[strip]
     to_neighbor = _squared_distances(graph, strip, neighbor)
-    to_side = _squared_distances(graph, strip, side)
-    opposite = is_blend(to_neighbor, to_side, _squared_distances(graph, neighbor, side))
-    is_sliver = np.bincount(strip, length * opposite, count) >= SIDE_SHARE * perimeters
+    to_main_side = _squared_distances(graph, strip, main_side)
+    contrast = _squared_distances(graph, neighbor, main_side)
+    is_opposite = is_blend(to_neighbor, to_main_side, contrast)
+    opposite_lengths = np.bincount(strip[is_opposite], length[is_opposite], n_regions)
+    is_sliver = opposite_lengths >= SIDE_SHARE * perimeters
 
-    can_take = is_sliver[strip] & ~thin[neighbor] & (opposite | (neighbor == side))
-    choices = np.column_stack([strip, neighbor])[can_take]
-    return np.asarray(choices[least_of_each(choices[:, 0], (to_neighbor / length)[can_take])])
+    # Of its wide sides, a sliver prefers one of a near color with a long border.
+    is_side = is_opposite | (neighbor == main_side)
+    is_choice = is_sliver[strip] & is_side & ~is_strip[neighbor]
+    choices = np.column_stack([strip, neighbor])[is_choice]
+    costs = (to_neighbor / length)[is_choice]
+    return np.asarray(choices[argmin_by_group(strip[is_choice], costs)])
+
+
+def _borders_of(graph: RegionGraph, is_strip: Array) -> Array:
+    """Return a (strip, neighbor, length) row for each border of each strip."""
+    low, high, _ = graph.edges.T
+    of_low = graph.edges[is_strip[low]]
+    of_high = graph.edges[is_strip[high]]
+    return np.concatenate([of_low, of_high[:, [1, 0, 2]]])
+
+
+def _main_sides(borders: Array, is_strip: Array, perimeters: Array) -> Array:
+    """Return each strip's wide neighbor with the longest border, or 0 if that is too short."""
+    strip, neighbor, length = borders.T
+    is_wide = ~is_strip[neighbor]
+    longest = argmin_by_group(strip, np.where(is_wide, -length, 0))
+    is_long_enough = length[longest] >= SIDE_SHARE * perimeters[strip[longest]]
+    main = longest[is_wide[longest] & is_long_enough]
+    main_sides = np.zeros(len(is_strip), np.int32)
+    main_sides[strip[main]] = neighbor[main]
+    return main_sides
 
 
 def _squared_distances(graph: RegionGraph, a: Array, b: Array) -> Array:
+    """Return the squared distance between the means of regions a[i] and b[i], for each i."""
     squared = np.zeros(len(a))
     for band in graph.means.T:
         squared += (band[a] - band[b]) ** 2

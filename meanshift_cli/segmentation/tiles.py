@@ -1,124 +1,59 @@
-"""Segment an image tile by tile. A small image is one tile."""
+"""Segment an image tile by tile. A small image is one tile.
+
+A block is what finds its regions alone. Blocks shape the result, so only the image decides them.
+A tile is the whole blocks that one task reads and climbs together, and cannot change the result.
+"""
 
 import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-import numpy as np
-
-from meanshift_cli.imaging.color import from_bands
-from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.imaging.raster import Box, Raster
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.workers import SERIAL, Workers
-from meanshift_cli.segmentation._climb import NO_DATA
-from meanshift_cli.segmentation._tiles import remap
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.segmentation.blocks import Block, label_block
 from meanshift_cli.segmentation.climb import Climb, copy_modes, find_modes
 from meanshift_cli.segmentation.graph import RegionGraph
-from meanshift_cli.segmentation.regions import Block, join_blocks, label_block
-from meanshift_cli.segmentation.slivers import MARGIN, sharpened_modes
+from meanshift_cli.segmentation.regions import join_blocks
+from meanshift_cli.segmentation.slivers import EDGE_HALO, sharpened_modes
+from meanshift_cli.segmentation.tiled_rasters import (
+    Filtered,
+    LabelMap,
+    Store,
+    labels_key,
+    modes_key,
+)
 
 BLOCK_SIDE = 512  # Pixels, at most,
 BLOCK_BANDS = 32  # and fewer with more bands than this, so that a block's graph stays small.
-
-
-class Store(Protocol):
-    """Where tiles wait: a dict, or a folder for an image that outgrows memory."""
-
-    def __getitem__(self, name: str, /) -> Array: ...
-
-    def __setitem__(self, name: str, array: Array, /) -> None: ...
+# A tile's side is small enough to share out, and large enough to repay its halo.
+TILE_SIDE = 2  # In blocks,
+LARGE_TILE_SIDE = 4  # or on a GPU or in a HUGE_IMAGE,
+TILE_BANDS = 8  # and fewer with more bands than this.
+HUGE_IMAGE = 10**9  # Pixels.
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """How tiles are cut, kept and shared out. On a cluster, `map_tiles` does that."""
+    """How tiles are cut, kept and shared out.
+
+    Attributes
+    ----------
+    tile : int, optional
+        The side in pixels, which is rounded down to whole blocks. Default: chosen from the image.
+    keep_modes : bool
+        Whether modes are stored as well as labels.
+    store : Store
+    map_tiles : callable, optional
+        Takes the place of `Workers.map`, to run the tiles on a cluster.
+    """
 
     tile: int | None = None
     keep_modes: bool = False
     store: Store = field(default_factory=dict[str, Array])
     map_tiles: Callable[[Callable[[Box], Any], Iterable[Box]], list[Any]] | None = None
-
-
-class Tiled(Raster):
-    """A raster that is put together from stored tiles."""
-
-    def __init__(self, like: Raster, tile: tuple[int, int], store: Store) -> None:
-        self.shape, self.position, self.tile, self.store = like.shape, like.position, tile, store
-
-    def parts(self, box: Box) -> list[tuple[Box, Box]]:
-        """List the tiles that `box` touches, each with the part that it shares."""
-        rows, columns = self.tile
-        reach = Box(box.top // rows * rows, box.left // columns * columns, *box[2:])
-        tiles = [Box(t, k, t + rows, k + columns) for t, k, _, _ in reach.tiles(rows, columns)]
-        return [(tile, tile.clipped(box)) for tile in tiles]
-
-
-class LabelMap(Tiled):
-    """Labels 1 to `count`, as each tile's pieces and a table from pieces to labels."""
-
-    bands = 1
-
-    def __init__(
-        self, like: Raster, tile: tuple[int, int], store: Store, tables: dict[str, Array]
-    ) -> None:
-        super().__init__(like, tile, store)
-        self.tables = tables
-        self.count = max(int(table.max()) for table in tables.values())
-        self.dtype = np.dtype(np.uint16 if self.count < 2**16 else np.uint32)
-
-    def read(self, box: Box) -> Pixels:
-        out = np.empty(box.shape, self.dtype)
-        for tile, part in self.parts(box):
-            source = part.top - tile.top, part.left - tile.left
-            target = part.top - box.top, part.left - box.left
-            name = _name("labels", tile)
-            remap(self.store[name], *source, self.tables[name], out, *target, *part.shape)
-        return Pixels(out[..., None])
-
-    def relabeled(self, labels: Array) -> "LabelMap":
-        """Return the map in which region i has the label labels[i]."""
-        labels = labels.astype(np.uint32)
-        tables = {name: labels[table] for name, table in self.tables.items()}
-        return LabelMap(self, self.tile, self.store, tables)
-
-
-class Filtered(Tiled):
-    """Each pixel's mode, in the input's units and type. Pixels without one hold `nodata`."""
-
-    def __init__(self, image: Raster, tile: tuple[int, int], store: Store, climb: Climb) -> None:
-        super().__init__(image, tile, store)
-        self.bands, self.dtype, self.color, self.climb = (
-            image.bands,
-            image.dtype,
-            image.color,
-            climb,
-        )
-
-        self.nodata = math.nan
-        if self.dtype.kind != "f":
-            ends = np.iinfo(self.dtype)
-            fits = image.nodata is not None and ends.min <= image.nodata <= ends.max
-            self.nodata = image.nodata if fits else 0
-
-    def has_gaps(self) -> bool:
-        """Tell whether any pixel is no-data."""
-        rows = ((self.store[_name("modes", t)], part) for t, part in self.parts(self.box))
-        return any((modes[:, 0, : part.shape[1]] == NO_DATA).any() for modes, part in rows)
-
-    def read(self, box: Box) -> Pixels:
-        out = np.empty((*box.shape, self.bands), self.dtype)
-        for tile, part in self.parts(box):
-            modes = self.store[_name("modes", tile)].transpose(1, 0, 2)[:, *part.within(tile)]
-            empty = modes[0] == NO_DATA
-            bands = np.multiply(modes[2:], 1 / self.climb.unit, dtype=np.float32)
-            values = from_bands(np.where(empty, 0, bands), self.climb.value_range)
-            if self.dtype.kind != "f":
-                values = np.rint(values).clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
-            for band, plane in enumerate(values):
-                out[(*part.within(box), band)] = np.where(empty, self.nodata or 0, plane)
-        return Pixels(out)
 
 
 @dataclass(frozen=True)
@@ -130,75 +65,85 @@ class Regions:
 
 
 def segment_tiles(
-    image: Raster, climb: Climb, min_size: int, tiling: Tiling, workers: Workers = SERIAL
+    image: Raster, climb: Climb, min_size: int, tiling: Tiling, workers: Workers
 ) -> tuple[Regions, Filtered | None]:
     """Return the regions, and the filtered image if the tiling keeps modes."""
-    shape, store = _tile_shape(image, climb, tiling.tile), tiling.store
     block_shape = _block_shape(image)
-    settings = image, climb, min_size, block_shape, store, tiling.keep_modes, workers
-    tiles = (tiling.map_tiles or workers.map)(
-        functools.partial(_do_tile, *settings), image.box.tiles(*shape)
+    tile_shape = _tile_shape(image, climb, tiling.tile)
+    segment_tile = functools.partial(
+        _segment_tile, image, climb, min_size, block_shape, tiling, workers
     )
-    blocks = sorted((block for tile in tiles for block in tile), key=lambda block: block.box)
-    del tiles
-    names = [_name("labels", block.box) for block in blocks]
+    map_tiles = tiling.map_tiles or workers.map
+    blocks_of_tiles = map_tiles(segment_tile, image.box.tiles(*tile_shape))
+    blocks = [block for own_blocks in blocks_of_tiles for block in own_blocks]
+    blocks.sort(key=lambda block: block.box)  # Their order must not depend on the tiles.
+
     tables, graph = join_blocks(blocks, climb, min_size)
-    labels = LabelMap(image, block_shape, store, dict(zip(names, tables, strict=True)))
-    filtered = Filtered(image, shape, store, climb) if tiling.keep_modes else None
+    keys = [labels_key(block.box) for block in blocks]
+    labels = LabelMap(image, block_shape, tiling.store, dict(zip(keys, tables, strict=True)))
+    filtered = Filtered(image, tile_shape, tiling.store, climb) if tiling.keep_modes else None
     return Regions(labels, graph), filtered
 
 
 def filter_tiles(image: Raster, climb: Climb, tiling: Tiling, workers: Workers) -> Filtered:
     """Find the modes alone."""
-    shape = _tile_shape(image, climb, tiling.tile)
-    work = functools.partial(_keep_modes, image, climb, tiling.store, workers)
-    (tiling.map_tiles or workers.map)(work, image.box.tiles(*shape))
-    return Filtered(image, shape, tiling.store, climb)
+    tile_shape = _tile_shape(image, climb, tiling.tile)
+    filter_tile = functools.partial(_filter_tile, image, climb, tiling.store, workers)
+    map_tiles = tiling.map_tiles or workers.map
+    map_tiles(filter_tile, image.box.tiles(*tile_shape))
+    return Filtered(image, tile_shape, tiling.store, climb)
 
 
-def _do_tile(
+def _segment_tile(
     image: Raster,
     climb: Climb,
     min_size: int,
     block_shape: tuple[int, int],
-    store: Store,
-    keep_modes: bool,
+    tiling: Tiling,
     workers: Workers,
     tile: Box,
 ) -> list[Block]:
-    frame = tile.grown(MARGIN).clipped(image.box)
+    """Store the labels of each block of a tile, and return the blocks."""
+    frame = tile.grown(EDGE_HALO).clipped(image.box)
     modes = find_modes(image, frame, climb, workers)
-    if keep_modes:
-        store[_name("modes", tile)] = modes if frame == tile else copy_modes(modes, frame, tile)
+    if tiling.keep_modes:
+        tiling.store[modes_key(tile)] = modes if frame == tile else copy_modes(modes, frame, tile)
 
-    def do_block(box: Box) -> Block:
-        own = sharpened_modes(modes, frame, box, climb)
-        store[_name("labels", box)], block = label_block(own, box, image.box, climb, min_size)
+    def segment_block(box: Box) -> Block:
+        own_modes = sharpened_modes(modes, frame, box, climb)
+        labels, block = label_block(own_modes, box, image.box, climb, min_size)
+        tiling.store[labels_key(box)] = labels
         return block
 
-    return workers.map(do_block, tile.tiles(*block_shape))
+    return workers.map(segment_block, tile.tiles(*block_shape))
 
 
-def _keep_modes(image: Raster, climb: Climb, store: Store, workers: Workers, box: Box) -> None:
-    store[_name("modes", box)] = find_modes(image, box, climb, workers)
+def _filter_tile(image: Raster, climb: Climb, store: Store, workers: Workers, tile: Box) -> None:
+    store[modes_key(tile)] = find_modes(image, tile, climb, workers)
 
 
 def _block_shape(image: Raster) -> tuple[int, int]:
-    """Choose even blocks. They shape the regions, so nothing but the image may decide them."""
-    side = BLOCK_SIDE // math.ceil(math.sqrt(image.bands / BLOCK_BANDS))
-    rows, columns = (math.ceil(length / math.ceil(length / side)) for length in image.shape)
-    return rows, columns
+    """Choose the height and width of blocks, so that the last are about as large as the others."""
+    longest = BLOCK_SIDE // _shrinkage(image.bands, BLOCK_BANDS)
+    height, width = image.shape
+    n_down = math.ceil(height / longest)
+    n_across = math.ceil(width / longest)
+    return math.ceil(height / n_down), math.ceil(width / n_across)
 
 
-def _tile_shape(image: Raster, climb: Climb, asked: int | None) -> tuple[int, int]:
-    """Choose tiles of whole blocks: small enough to share out, large enough to repay their halo."""
-    rows, columns = _block_shape(image)
-    if asked:
-        return rows * max(asked // rows, 1), columns * max(asked // columns, 1)
-    blocks = 4 if climb.device == "cuda" or image.size > 10**9 else 2
-    blocks = max(blocks // math.ceil(math.sqrt(image.bands / 8)), 1)
-    return rows * blocks, columns * blocks
+def _tile_shape(image: Raster, climb: Climb, asked_side: int | None) -> tuple[int, int]:
+    """Choose the height and width of tiles, in pixels but of whole blocks."""
+    block_height, block_width = _block_shape(image)
+    if asked_side:
+        n_down = asked_side // block_height
+        n_across = asked_side // block_width
+    else:
+        is_large = climb.device == "cuda" or image.size > HUGE_IMAGE
+        side = LARGE_TILE_SIDE if is_large else TILE_SIDE
+        n_down = n_across = side // _shrinkage(image.bands, TILE_BANDS)
+    return block_height * max(n_down, 1), block_width * max(n_across, 1)
 
 
-def _name(kind: str, tile: Box) -> str:
-    return f"{kind}-{tile.top}-{tile.left}"
+def _shrinkage(bands: int, usual_bands: int) -> int:
+    """Return what a square's side is divided by, to hold no more values than with `usual_bands`."""
+    return math.ceil(math.sqrt(bands / usual_bands))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.segmentation._graph import join_by_ward, ward_costs
+from meanshift_cli.segmentation._ward import join_by_ward, ward_costs
 from meanshift_cli.segmentation.graph import RegionGraph
 from meanshift_cli.segmentation.hierarchy import Hierarchy, rounded_levels
 
@@ -17,28 +17,46 @@ def grow_color_tree(leaves: RegionGraph) -> Hierarchy:
     costs no more than any other region. The graph shrinks by a share in each round, which makes the
     time linear.
     """
-    graph, count = leaves.copy(), len(leaves.sizes)
-    nodes, made = graph.singletons(), count
-    children, levels = np.empty((2 * count, 2), np.int32), np.zeros(2 * count)
+    graph = leaves.copy()
+    nodes = graph.identity()  # The tree's node for each region that is left.
+    n_nodes = len(nodes)
+    children = np.empty((2 * n_nodes, 2), np.int32)
+    levels = np.zeros(2 * n_nodes)
     while len(graph.edges):
         costs = np.empty(len(graph.edges))
         ward_costs(graph.sizes, graph.means, graph.edges, costs, graph.bands)
-        batch, parents = _cheapest(costs), graph.singletons()
-        sizes, means, edges = graph.sizes, graph.means, graph.edges[batch]
-        made = join_by_ward(
-            sizes, means, edges, costs[batch], parents, nodes, children, levels, made, graph.bands
+        batch = _cheapest(costs)
+        parents = graph.identity()
+        n_nodes = join_by_ward(
+            graph.sizes,
+            graph.means,
+            graph.edges[batch],
+            costs[batch],
+            parents,
+            nodes,
+            children,
+            levels,
+            n_nodes,
+            graph.bands,
         )
-        nodes = nodes[graph.contract(parents)]
-
-    # A node's level is no lower than its children's, so a stable sort keeps it after them.
-    order = count + np.argsort(levels[count:made], kind="stable")
-    names = np.arange(made, dtype=np.int32)
-    names[order] = np.arange(count, made)
-    return Hierarchy(leaves.sizes, names[children[order]], rounded_levels(levels[order]))
+        _, roots = graph.contract(parents)
+        nodes = nodes[roots]
+    return _sorted_by_level(leaves.sizes, children[:n_nodes], levels[:n_nodes])
 
 
 def _cheapest(costs: Array) -> Array:
     """Return the indices of a round's edges, by rising cost and then by position."""
     rank = int(BATCH * len(costs))
-    batch = np.flatnonzero(costs <= np.partition(costs, rank)[rank])
+    highest = np.partition(costs, rank)[rank]
+    batch = np.flatnonzero(costs <= highest)
     return batch[np.argsort(costs[batch], kind="stable")]
+
+
+def _sorted_by_level(areas: Array, children: Array, levels: Array) -> Hierarchy:
+    """Renumber the joins in order of level. `children` and `levels` have rows for leaves too."""
+    first_joined = len(areas)
+    # A node's level is no lower than its children's, so a stable sort keeps it after them.
+    order = first_joined + np.argsort(levels[first_joined:], kind="stable")
+    numbers = np.arange(len(levels), dtype=np.int32)
+    numbers[order] = np.arange(first_joined, len(levels))
+    return Hierarchy(areas, numbers[children[order]], rounded_levels(levels[order]))

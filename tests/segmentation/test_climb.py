@@ -11,19 +11,23 @@ from meanshift_cli import segment
 from meanshift_cli.imaging.color import from_bands, to_bands
 from meanshift_cli.imaging.raster import ArrayRaster, Box, as_raster, read_whole
 from meanshift_cli.imaging.value_range import choose_range
-from meanshift_cli.segmentation._climb import UNIT
+from meanshift_cli.jit.workers import SERIAL
+from meanshift_cli.segmentation._climb import COLUMN_OFFSET, FIRST_BAND, UNIT
 from meanshift_cli.segmentation.climb import Climb, find_modes
 from meanshift_cli.segmentation.tiles import Tiling, segment_tiles
 
 
 def modes_in_radii(raster, climb):
-    height, width = raster.shape
-    modes = find_modes(raster, raster.box, climb)[..., :width].transpose(0, 2, 1).astype(float)
-    places = np.dstack(np.indices((height, width))) + modes[..., :2] / 2**climb.shift
-    return np.dstack([places / climb.spatial_radius, modes[..., 2:] / UNIT])
+    """Return the modes of a whole image as `naive` lays them out."""
+    padded = find_modes(raster, raster.box, climb, SERIAL)
+    modes = padded[..., : raster.shape[1]].transpose(0, 2, 1).astype(float)
+    offsets = modes[..., :FIRST_BAND] / climb.steps_per_pixel
+    positions = np.dstack(np.indices(raster.shape)) + offsets
+    return np.dstack([positions / climb.spatial_radius, modes[..., FIRST_BAND:] / UNIT])
 
 
 def agreement(values, spatial_radius, range_radius):
+    """Return the share of some pixels that reach the mode of a naive climb, and the settings."""
     raster = ArrayRaster(values)
     climb = Climb(spatial_radius, range_radius, choose_range([raster], (0, 100)))
     pixels = np.random.default_rng(0).integers(raster.shape, size=(200, 2))
@@ -69,12 +73,13 @@ def test_wide_and_narrow_planes_give_the_same_modes():
 def test_a_climb_that_leaves_its_tile_is_redone(monkeypatch):
     raster = as_raster(photo(size=(150, 100)))
     climb = Climb(4, 20, choose_range([raster]))
-    whole = find_modes(raster, raster.box, climb)
+    whole = find_modes(raster, raster.box, climb, SERIAL)
     monkeypatch.setattr("meanshift_cli.segmentation.climb.HALO", 1)
-    far = np.argwhere(np.abs(whole[:, 1, :150]) / 2**climb.shift > climb.side)
+    travels = np.abs(whole[:, COLUMN_OFFSET, :150]) / climb.steps_per_pixel
+    far = np.argwhere(travels > climb.window_side)
     assert len(far)
     for row, column in far[:20].tolist():
-        alone = find_modes(raster, Box(row, column, row + 1, column + 1), climb)
+        alone = find_modes(raster, Box(row, column, row + 1, column + 1), climb, SERIAL)
         assert_array_equal(alone[0, :, 0], whole[row, :, column])
 
 
@@ -88,10 +93,9 @@ def test_regions_agree_with_naive_joining(radius, min_size, bands, holes, monkey
     values = photo("astronaut.jpg", (200, 200))[20:50, 60:105, np.arange(bands) % 3]
     raster = ArrayRaster(values, valid, color=True)
     climb = Climb(radius, 8, choose_range([raster]))
-    labels = read_whole(segment_tiles(raster, climb, min_size, Tiling())[0].labels)[..., 0]
-    assert_array_equal(
-        labels, naive.regions(modes_in_radii(raster, climb), valid, radius, min_size)
-    )
+    regions, _ = segment_tiles(raster, climb, min_size, Tiling(), SERIAL)
+    expected = naive.regions(modes_in_radii(raster, climb), valid, radius, min_size)
+    assert_array_equal(read_whole(regions.labels)[..., 0], expected)
 
 
 def test_lab_agrees_with_scikit_image_and_inverts():

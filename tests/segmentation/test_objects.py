@@ -12,16 +12,13 @@ from meanshift_cli import segment
 from meanshift_cli.imaging import network
 from meanshift_cli.imaging.raster import as_raster
 from meanshift_cli.imaging.value_range import choose_range
+from meanshift_cli.jit.workers import SERIAL
 from meanshift_cli.params.segment import SegmentParams
 from meanshift_cli.segmentation.climb import Climb
-from meanshift_cli.segmentation.objects import _cues as cues
+from meanshift_cli.segmentation.objects._cues import AREA, LENGTH, PERIMETER, REGION_COLUMNS
+from meanshift_cli.segmentation.objects.cues import CueGraph, gather_cues
 from meanshift_cli.segmentation.objects.leaves import find_leaves
-from meanshift_cli.segmentation.objects.merging import (
-    Graph,
-    build_graph,
-    merge_graph,
-    packaged_model,
-)
+from meanshift_cli.segmentation.objects.merging import merge_graph, packaged_model
 from meanshift_cli.segmentation.tiles import Tiling
 
 
@@ -125,23 +122,32 @@ def test_the_network_agrees_with_plain_correlation():
     assert_allclose(network.describe_cells(lab.astype(np.float32), model), raw, atol=2e-3)
 
 
-def test_each_merge_is_the_best_of_a_graph_built_afresh():
-    image, model = as_raster(photo(size=(40, 30))), packaged_model()
+def cut_graph(graph, labels):
+    """Add up the cues of leaves into those of the regions that `labels` make of them."""
+    regions = np.zeros((labels.max() + 1, REGION_COLUMNS), np.float32)
+    np.add.at(regions, labels, graph.regions)
+    ends = np.sort(labels[graph.pairs], axis=1)
+    inside = ends[:, 0] == ends[:, 1]
+    np.add.at(regions[:, PERIMETER], ends[inside, 0], -2 * graph.boundaries[inside, LENGTH])
+    pairs, new_rows = np.unique(ends[~inside], axis=0, return_inverse=True)
+    boundaries = np.zeros((len(pairs), graph.boundaries.shape[1]), np.float32)
+    np.add.at(boundaries, new_rows.ravel(), graph.boundaries[~inside])
+    return CueGraph(regions, boundaries, pairs.astype(np.int64))
+
+
+def leaves_of(pixels, **settings):
+    image = as_raster(pixels)
     climb = Climb(7, 6, choose_range([image]))
-    leaves = find_leaves(image, climb, SegmentParams(min_size=20), Tiling())
-    graph = build_graph(leaves, model)
+    return find_leaves(image, climb, SegmentParams(**settings), Tiling(), SERIAL)
+
+
+def test_each_merge_is_the_best_of_a_graph_built_afresh():
+    model = packaged_model()
+    leaves = leaves_of(photo(size=(40, 30)), min_size=20)
+    graph = gather_cues(leaves, model)
     tree = merge_graph(graph, leaves.regions.graph.sizes, model)
-    for count in range(len(leaves.regions.graph.sizes) - 1, 1, -1):
+    for count in range(leaves.regions.labels.count, 1, -1):
         labels = tree.cut(regions=count)
-        regions = np.zeros((count + 1, cues.REGION_SIZE), np.float32)
-        np.add.at(regions, labels, graph.regions)
-        ends = np.sort(labels[graph.ends], axis=1)
-        inside = ends[:, 0] == ends[:, 1]
-        np.add.at(regions[:, cues.PERIMETER], ends[inside, 0], -2 * graph.boundaries[inside, 0])
-        pairs, which = np.unique(ends[~inside], axis=0, return_inverse=True)
-        boundaries = np.zeros((len(pairs), 16), np.float32)
-        np.add.at(boundaries, which.ravel(), graph.boundaries[~inside])
-        fresh = merge_graph(
-            Graph(regions, boundaries, pairs.astype(np.int64)), regions[:, 0], model
-        )
-        assert_array_equal(fresh.cut(regions=count - 1)[labels], tree.cut(regions=count - 1))
+        afresh = cut_graph(graph, labels)
+        fresh_tree = merge_graph(afresh, afresh.regions[:, AREA], model)
+        assert_array_equal(fresh_tree.cut(regions=count - 1)[labels], tree.cut(regions=count - 1))

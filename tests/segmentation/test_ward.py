@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import is_tidy, photo
 
 from meanshift_cli import MeanshiftError, segment
-from meanshift_cli.segmentation import ward as color_tree
+from meanshift_cli.segmentation import ward
 
 
 def test_cuts_are_nested_connected_and_exact():
@@ -35,7 +35,7 @@ def test_a_detail_lasts_until_the_scale_is_its_width_times_its_contrast(width, r
 
 
 def test_one_join_a_round_is_the_greedy_method(monkeypatch):
-    monkeypatch.setattr(color_tree, "BATCH", 0)
+    monkeypatch.setattr(ward, "BATCH", 0)
     result = segment(photo(), min_size=8)
     colors = result._page.leaves.graph.means[result.labels].astype(float)
     costs = [cost for cost, _ in naive.ward_cuts(result.labels, colors)]
@@ -57,7 +57,7 @@ def test_rounds_lose_little_to_the_greedy_method(monkeypatch):
             yield np.square(colors - (means / np.bincount(labels)[:, None])[labels]).sum()
 
     fast = np.array(list(errors()))
-    monkeypatch.setattr(color_tree, "BATCH", 0)
+    monkeypatch.setattr(ward, "BATCH", 0)
     assert np.mean(fast / np.array(list(errors()))) < 1.03
 
 
@@ -72,8 +72,14 @@ def test_a_ground_with_many_neighbors_takes_few_rounds(monkeypatch):
     shades = np.random.default_rng(0).choice([0, 20, 40, 220, 240, 255], (100, 100))
     dots = (rows % 12 > 3) & (columns % 12 > 3)
     image = np.where(dots, shades[rows // 12, columns // 12], 128).astype(np.uint8)
-    visited, costs = [], color_tree.ward_costs
-    monkeypatch.setattr(color_tree, "ward_costs", lambda *a: visited.append(len(a[2])) or costs(*a))
+    visited = []
+    ward_costs = ward.ward_costs
+
+    def count_edges(sizes, means, edges, costs, bands):
+        visited.append(len(edges))
+        ward_costs(sizes, means, edges, costs, bands)
+
+    monkeypatch.setattr(ward, "ward_costs", count_edges)
     result = segment(image, scale=[0, 1e6])
     assert [labels.max() for labels in result.levels.values()] == [10_001, 1]
     assert sum(visited) < 20 * 10_000

@@ -1,18 +1,69 @@
-"""What merging knows about regions and boundaries: sums, so that joining two is an addition."""
+"""What merging knows about regions and boundaries: sums, so that joining two is an addition.
+
+All arrays of pixels are at the working size:
+
+labels : (row, column) int32
+    The leaves.
+lab : (row, column, 3) float32
+    Lightness, green to red, and blue to yellow.
+cells : (row / 2, column / 2, WIDTH) float32
+    The network's outputs. The first is the log-odds of a boundary. The others are an embedding, in
+    which the cells of one object lie close.
+
+model.npz was fitted on the cues as they are, so every number here is a part of that model.
+"""
 
 import math
+
+import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
-from meanshift_cli.jit.lanes import WIDTH, Lanes, add_at, load, peek, store, total, where
+from meanshift_cli.jit.lanes import WIDTH, add_at, load, peek, store, total
 
-# A region's row is seven vectors: the network's outputs, their squares, four histograms, the rest.
-OUTPUTS, SQUARES, HISTOGRAMS, REST, REGION_SIZE = 0, 16, 32, 96, 112
-AREA, LIGHT, GREEN_RED, BLUE_YELLOW, ROW, COLUMN, EDGINESS, FRAME, PERIMETER = range(REST, REST + 9)
-# A boundary's row is one vector: its length, then ten cues summed along it.
-BOUNDARY_CUES = 10
-FEATURES = 33
+LAB_BANDS = 3
+
+# A region's row has sums over its pixels. It begins with six vectors:
+OUTPUTS = 0 * WIDTH  # The network's outputs.
+SQUARED_OUTPUTS = 1 * WIDTH  # These give their variance.
+LIGHTNESS_HISTOGRAM = 2 * WIDTH
+GREEN_RED_HISTOGRAM = 3 * WIDTH
+BLUE_YELLOW_HISTOGRAM = 4 * WIDTH
+TEXTURE_HISTOGRAM = 5 * WIDTH  # Of the gradient of lightness: four strengths by four directions.
+# The seventh holds single numbers:
+AREA = 6 * WIDTH
+LIGHTNESS = AREA + 1
+GREEN_RED = AREA + 2
+BLUE_YELLOW = AREA + 3
+ROW = AREA + 4
+COLUMN = AREA + 5
+EDGINESS = AREA + 6  # The chance of a boundary.
+FRAME = AREA + 7  # The length of its border with the edge of the image,
+PERIMETER = AREA + 8  # and with other regions.
+REGION_COLUMNS = 7 * WIDTH
+
+# A boundary's row is one vector, of sums over the pairs of pixels that face each other across it.
+# The flanks of such a pair are the two pixels that lie FLANK further out.
+LENGTH = 0
+LOG_ODDS = 1  # Of a boundary: the mean for the two pixels.
+CHANCE = 2  # The same from 0 to 1, so that a short, sure stretch cannot outweigh the rest.
+SQUARED_CHANCE = 3  # Tells a boundary that is strong in part from one that is evenly weak.
+PEAK_CHANCE = 4  # The highest of the pair's and the flanks', since a leaf may just miss an edge.
+FAINT_CHANCE = 5  # Whether the log-odds pass FAINT_LOG_ODDS: is there any sign of an edge?
+RIDGE = 6  # How far the log-odds stand above the flanks', which is little inside a busy texture.
+EMBEDDING_STEP = 7  # The distance between the flanks in the embedding.
+COLOR_STEP = 8  # The root of the distance between the two pixels in Lab, for a sharp edge.
+LIGHTNESS_STEP = 9  # The same between the flanks, for a soft edge: in lightness,
+CHROMA_STEP = 10  # and in the other two bands, which a shadow changes less.
+N_BOUNDARY_CUES = 11
+
+FLANK = 2  # Pixels, which is one cell.
+FAINT_LOG_ODDS = -2.5
+BINS_PER_LIGHTNESS = WIDTH / 100
+GREEN_RED_SCALE, BLUE_YELLOW_SCALE = 20, 25  # Half of a band's bins are within this of gray.
+WEAK, MEDIUM, STRONG = 2, 6, 16  # Where the strengths of a gradient begin, in lightness.
+N_DIRECTIONS = 4
 
 
 @helper
@@ -22,135 +73,171 @@ def _chance(log_odds: float) -> float:
 
 
 @helper
-def _bin(value: float) -> int:
-    """Put a value into 16 bins that are finest around zero."""
+def _signed_bin(value: float) -> int:
+    """Put a value into 16 bins that are finest around zero. 7.99 keeps it short of bin 16."""
     return int(8 + 7.99 * value / (abs(value) + 1))
 
 
 @helper
-def _squared_gap(lab: Array, a: int, b: int, first: int, last: int) -> float:
-    squared = 0.0
-    for band in range(first, last):
-        squared += (peek(lab, a * 3 + band) - peek(lab, b * 3 + band)) ** 2
-    return squared
+def _texture_bin(dx: float, dy: float) -> int:
+    """Put a gradient into 16 bins by strength and direction, without a branch."""
+    size = abs(dx) + abs(dy)
+    strength = (size > WEAK) + (size > MEDIUM) + (size > STRONG)
+    is_across = abs(dx) > 2 * abs(dy)
+    is_down = abs(dy) > 2 * abs(dx)
+    is_main_diagonal = (is_across == is_down) & (dx * dy > 0)
+    direction = is_across + 2 * is_down + 3 * is_main_diagonal  # 0 is the other diagonal.
+    return N_DIRECTIONS * strength + direction
 
 
 @kernel
 def sum_regions(labels: Array, lab: Array, cells: Array, regions: Array) -> None:
-    """Add each pixel to its region's row. `cells` is the network's output, at half size."""
+    """Add each pixel to its region's row.
+
+    Parameters
+    ----------
+    labels, lab, cells : arrays
+    regions : (region, REGION_COLUMNS) float32 array
+        Starts as zeros. PERIMETER is left for `sum_boundaries`.
+    """
     height, width = labels.shape
     for y in range(height):
         for x in range(width):
-            at = y * width + x
-            row, cell = (
-                peek(labels, at) * REGION_SIZE,
-                ((y >> 1) * cells.shape[1] + (x >> 1)) * WIDTH,
-            )
+            pixel = y * width + x
+            region = peek(labels, pixel) * REGION_COLUMNS
+            cell = ((y >> 1) * cells.shape[1] + (x >> 1)) * WIDTH
             outputs = load(cells, cell)
-            store(regions, row + OUTPUTS, load(regions, row + OUTPUTS) + outputs)
-            store(regions, row + SQUARES, load(regions, row + SQUARES) + outputs * outputs)
-            light, a, b = peek(lab, at * 3), peek(lab, at * 3 + 1), peek(lab, at * 3 + 2)
-            dx = peek(lab, (at + (x + 1 < width)) * 3) - peek(lab, (at - (x > 0)) * 3)
-            dy = peek(lab, (at + width * (y + 1 < height)) * 3) - peek(
-                lab, (at - width * (y > 0)) * 3
-            )
-            strength = abs(dx) + abs(dy)
-            heading = (abs(dx) > 2 * abs(dy)) + 2 * (abs(dy) > 2 * abs(dx))
-            heading += 3 * (heading == 0) * (dx * dy > 0)
-            texture = heading + 4 * ((strength > 2) + (strength > 6) + (strength > 16))
-            add_at(regions, row + HISTOGRAMS + int(min(max(light * 0.16, 0), 15)), 1)
-            add_at(regions, row + HISTOGRAMS + 16 + _bin(a / 20), 1)
-            add_at(regions, row + HISTOGRAMS + 32 + _bin(b / 25), 1)
-            add_at(regions, row + HISTOGRAMS + 48 + texture, 1)
-            add_at(regions, row + AREA, 1)
-            add_at(regions, row + LIGHT, light)
-            add_at(regions, row + GREEN_RED, a)
-            add_at(regions, row + BLUE_YELLOW, b)
-            add_at(regions, row + ROW, y)
-            add_at(regions, row + COLUMN, x)
-            add_at(regions, row + EDGINESS, _chance(peek(cells, cell)))
-            add_at(regions, row + FRAME, (y == 0) + (x == 0) + (y == height - 1) + (x == width - 1))
+            store(regions, region + OUTPUTS, load(regions, region + OUTPUTS) + outputs)
+            squares = load(regions, region + SQUARED_OUTPUTS) + outputs * outputs
+            store(regions, region + SQUARED_OUTPUTS, squares)
+
+            lightness = peek(lab, pixel * LAB_BANDS)
+            green_red = peek(lab, pixel * LAB_BANDS + 1)
+            blue_yellow = peek(lab, pixel * LAB_BANDS + 2)
+            # At the edge of the image, a pixel stands in for its missing neighbor.
+            left = pixel - (x > 0)
+            right = pixel + (x + 1 < width)
+            above = pixel - width * (y > 0)
+            below = pixel + width * (y + 1 < height)
+            dx = peek(lab, right * LAB_BANDS) - peek(lab, left * LAB_BANDS)
+            dy = peek(lab, below * LAB_BANDS) - peek(lab, above * LAB_BANDS)
+
+            lightness_bin = int(min(max(lightness * BINS_PER_LIGHTNESS, 0), WIDTH - 1))
+            green_red_bin = _signed_bin(green_red / GREEN_RED_SCALE)
+            blue_yellow_bin = _signed_bin(blue_yellow / BLUE_YELLOW_SCALE)
+            add_at(regions, region + LIGHTNESS_HISTOGRAM + lightness_bin, 1)
+            add_at(regions, region + GREEN_RED_HISTOGRAM + green_red_bin, 1)
+            add_at(regions, region + BLUE_YELLOW_HISTOGRAM + blue_yellow_bin, 1)
+            add_at(regions, region + TEXTURE_HISTOGRAM + _texture_bin(dx, dy), 1)
+
+            on_frame = (y == 0) + (x == 0) + (y == height - 1) + (x == width - 1)
+            add_at(regions, region + AREA, 1)
+            add_at(regions, region + LIGHTNESS, lightness)
+            add_at(regions, region + GREEN_RED, green_red)
+            add_at(regions, region + BLUE_YELLOW, blue_yellow)
+            add_at(regions, region + ROW, y)
+            add_at(regions, region + COLUMN, x)
+            add_at(regions, region + EDGINESS, _chance(peek(cells, cell)))
+            add_at(regions, region + FRAME, on_frame)
+
+
+@helper
+def _find_pair(pairs: Array, first_pairs: Array, a: int, b: int) -> int:
+    """Return the row of `pairs` that has regions a and b, or -1 if there is none."""
+    low, high = min(a, b), max(a, b)
+    for pair in range(peek(first_pairs, low), peek(first_pairs, low + 1)):
+        if peek(pairs, 2 * pair + 1) == high:
+            return pair
+    return -1
+
+
+@helper
+def _squared_gaps(lab: Array, a: int, b: int) -> tuple[float, float, float]:
+    """Return the squared difference between pixels a and b in each band."""
+    lightness = peek(lab, a * LAB_BANDS) - peek(lab, b * LAB_BANDS)
+    green_red = peek(lab, a * LAB_BANDS + 1) - peek(lab, b * LAB_BANDS + 1)
+    blue_yellow = peek(lab, a * LAB_BANDS + 2) - peek(lab, b * LAB_BANDS + 2)
+    return np.float64(lightness**2), np.float64(green_red**2), np.float64(blue_yellow**2)
 
 
 @kernel
 def sum_boundaries(
-    labels: Array, lab: Array, cells: Array, starts: Array, ends: Array, regions: Array, out: Array
+    labels: Array,
+    lab: Array,
+    cells: Array,
+    pairs: Array,
+    first_pairs: Array,
+    regions: Array,
+    boundaries: Array,
 ) -> None:
-    """Add each pixel edge to its boundary's row. The pairs (a, b) begin at ends[starts[a]]."""
+    """Add each pair of facing pixels to its boundary's row.
+
+    Parameters
+    ----------
+    labels, lab, cells : arrays
+    pairs : (pair, 2) int array
+        The lower and the higher of two regions that touch at full size, in order of the lower.
+        Any that touch only at the working size are passed over.
+    first_pairs : (region + 1,) int array
+        The row at which each lower region's pairs begin.
+    regions : (region, REGION_COLUMNS) float32 array
+        Gets each PERIMETER.
+    boundaries : (pair, WIDTH) float32 array
+        Starts as zeros.
+    """
     height, width = labels.shape
     for y in range(height):
         for x in range(width):
             for down in range(2):
-                y1, x1 = min(y + down, height - 1), min(x + 1 - down, width - 1)
-                here, there = y * width + x, y1 * width + x1
-                a, b = peek(labels, here), peek(labels, there)
+                across = 1 - down
+                next_y = min(y + down, height - 1)
+                next_x = min(x + across, width - 1)
+                pixel = y * width + x
+                next_pixel = next_y * width + next_x
+                a, b = peek(labels, pixel), peek(labels, next_pixel)
                 if a == b or a == 0 or b == 0:
                     continue
-                pair, last = peek(starts, min(a, b)), peek(starts, min(a, b) + 1)
-                while pair < last and peek(ends, 2 * pair + 1) != max(a, b):
-                    pair += 1
-                if pair == last:
+                pair = _find_pair(pairs, first_pairs, a, b)
+                if pair < 0:
                     continue
-                y0, x0 = max(y - 2 * down, 0), max(x - 2 + 2 * down, 0)
-                y2, x2 = min(y1 + 2 * down, height - 1), min(x1 + 2 - 2 * down, width - 1)
-                odds = (cells[y >> 1, x >> 1, 0] + cells[y1 >> 1, x1 >> 1, 0]) / 2
-                before = ((y0 >> 1) * cells.shape[1] + (x0 >> 1)) * WIDTH
-                after = ((y2 >> 1) * cells.shape[1] + (x2 >> 1)) * WIDTH
-                peak = max(odds, peek(cells, before), peek(cells, after))
-                gap, chance = load(cells, before) - load(cells, after), _chance(odds)
-                far0, far2, row = y0 * width + x0, y2 * width + x2, pair * WIDTH
-                add_at(out, row, 1)
-                add_at(out, row + 1, odds)
-                add_at(out, row + 2, chance)
-                add_at(out, row + 3, chance * chance)
-                add_at(out, row + 4, _chance(peak))
-                add_at(out, row + 5, _chance(2 * odds + 5))
-                add_at(out, row + 6, odds - (peek(cells, before) + peek(cells, after)) / 2)
-                add_at(
-                    out,
-                    row + 7,
-                    math.sqrt(
-                        max(total(gap * gap) - (peek(cells, before) - peek(cells, after)) ** 2, 0)
-                    ),
-                )
-                add_at(out, row + 8, math.sqrt(math.sqrt(_squared_gap(lab, here, there, 0, 3))))
-                add_at(out, row + 9, math.sqrt(math.sqrt(_squared_gap(lab, far0, far2, 0, 1))))
-                add_at(out, row + 10, math.sqrt(math.sqrt(_squared_gap(lab, far0, far2, 1, 3))))
-                add_at(regions, a * REGION_SIZE + PERIMETER, 1)
-                add_at(regions, b * REGION_SIZE + PERIMETER, 1)
+                boundary = pair * WIDTH
+                add_at(boundaries, boundary + LENGTH, 1)
+                add_at(regions, a * REGION_COLUMNS + PERIMETER, 1)
+                add_at(regions, b * REGION_COLUMNS + PERIMETER, 1)
 
+                # The flanks, which are before the first pixel and after the second.
+                before_y = max(y - FLANK * down, 0)
+                before_x = max(x - FLANK * across, 0)
+                after_y = min(next_y + FLANK * down, height - 1)
+                after_x = min(next_x + FLANK * across, width - 1)
+                before_cell = ((before_y >> 1) * cells.shape[1] + (before_x >> 1)) * WIDTH
+                after_cell = ((after_y >> 1) * cells.shape[1] + (after_x >> 1)) * WIDTH
 
-@helper
-def _size(values: Lanes) -> Lanes:
-    return where(values < 0, 0 - values, values)
+                log_odds = (cells[y >> 1, x >> 1, 0] + cells[next_y >> 1, next_x >> 1, 0]) / 2
+                odds_before = peek(cells, before_cell)
+                odds_after = peek(cells, after_cell)
+                chance = _chance(log_odds)
+                peak = max(log_odds, odds_before, odds_after)
+                above_faint = log_odds - FAINT_LOG_ODDS
+                add_at(boundaries, boundary + LOG_ODDS, log_odds)
+                add_at(boundaries, boundary + CHANCE, chance)
+                add_at(boundaries, boundary + SQUARED_CHANCE, chance * chance)
+                add_at(boundaries, boundary + PEAK_CHANCE, _chance(peak))
+                add_at(boundaries, boundary + FAINT_CHANCE, _chance(2 * above_faint))
+                add_at(boundaries, boundary + RIDGE, log_odds - (odds_before + odds_after) / 2)
 
+                gaps = load(cells, before_cell) - load(cells, after_cell)
+                squared_step = total(gaps * gaps) - (odds_before - odds_after) ** 2
+                add_at(boundaries, boundary + EMBEDDING_STEP, math.sqrt(max(squared_step, 0)))
 
-@helper
-def describe_pair(regions: Array, a: int, b: int, boundary: Array, pair: int, out: Array) -> None:
-    """Write the FEATURES of two regions that have pixels and share some boundary."""
-    if regions[a, AREA] > regions[b, AREA]:
-        a, b = b, a
-    row_a, row_b, length = a * REGION_SIZE, b * REGION_SIZE, peek(boundary, pair * WIDTH)
-    per_a, per_b = 1 / peek(regions, row_a + AREA), 1 / peek(regions, row_b + AREA)
-    store(out, 0, load(boundary, pair * WIDTH) / length)
-    out[0] = math.log(length)
-    for k in range(4):
-        p = load(regions, row_a + HISTOGRAMS + k * WIDTH) * per_a
-        q = load(regions, row_b + HISTOGRAMS + k * WIDTH) * per_b
-        out[1 + BOUNDARY_CUES + k] = math.sqrt(total((p - q) * (p - q) / (p + q + 1e-6)))
-    gap = load(regions, row_a + OUTPUTS) * per_a - load(regions, row_b + OUTPUTS) * per_b
-    # Single axes of the network's space would only let the score learn its training photos.
-    out[16] = abs(peek(regions, row_a + OUTPUTS) * per_a - peek(regions, row_b + OUTPUTS) * per_b)
-    out[15] = math.sqrt(max(total(gap * gap) - out[16] ** 2, 0))
-    store(out, 17, _size(load(regions, row_a + REST) * per_a - load(regions, row_b + REST) * per_b))
-    out[17], out[18] = math.sqrt(out[18]), math.sqrt(math.sqrt(out[19] ** 2 + out[20] ** 2))
-    out[19], out[20] = math.sqrt(out[21]), math.sqrt(out[22])
-    for row, per, at in ((row_a, per_a, 21), (row_b, per_b, 27)):
-        mean = load(regions, row + OUTPUTS) * per
-        around = max(peek(regions, row + PERIMETER), length) + peek(regions, row + FRAME)
-        out[at] = math.log(per)
-        out[at + 1] = length / around
-        out[at + 2] = math.sqrt(around * math.sqrt(per))
-        out[at + 3] = peek(regions, row + FRAME) / around
-        out[at + 4] = peek(regions, row + EDGINESS) * per
-        out[at + 5] = math.sqrt(max(total(load(regions, row + SQUARES) * per - mean * mean), 0))
+                lightness, green_red, blue_yellow = _squared_gaps(lab, pixel, next_pixel)
+                color_step = math.sqrt(lightness + green_red + blue_yellow)
+                add_at(boundaries, boundary + COLOR_STEP, math.sqrt(color_step))
+
+                before = before_y * width + before_x
+                after = after_y * width + after_x
+                lightness, green_red, blue_yellow = _squared_gaps(lab, before, after)
+                lightness_step = math.sqrt(lightness)
+                chroma_step = math.sqrt(green_red + blue_yellow)
+                add_at(boundaries, boundary + LIGHTNESS_STEP, math.sqrt(lightness_step))
+                add_at(boundaries, boundary + CHROMA_STEP, math.sqrt(chroma_step))

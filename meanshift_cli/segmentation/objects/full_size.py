@@ -5,10 +5,11 @@ import numpy as np
 from meanshift_cli.imaging.resize import Resampling, resize
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
-from meanshift_cli.segmentation.graph import RegionGraph, least_of_each
-from meanshift_cli.segmentation.tiles import LabelMap, Regions
+from meanshift_cli.segmentation.graph import RegionGraph, argmin_by_group
+from meanshift_cli.segmentation.tiled_rasters import LabelMap
+from meanshift_cli.segmentation.tiles import Regions
 
-SAME_COLOR = 1.0  # Radii between a small pixel and a region that it still speaks for.
+SAME_COLOR = 1.0  # A small pixel has a region's color if it is within this many range radii.
 GROWTH = 4  # Regions without a leaf join a neighbor in turns, each this much larger than the last.
 
 
@@ -27,18 +28,16 @@ def group_into_leaves(
         Its bands, in range radii.
     min_size : int
         Smaller groups join a neighbor.
+    workers : Workers
     """
     graph = full.graph.copy()
-    sampled = sample_labels(full.labels, leaves.shape, workers)
-    leaf_of = _elect_leaves(graph, sampled, leaves, colors)
-    numbers, size = graph.singletons(), 1
-    while size < full.labels.size and not leaf_of[1:].all():
-        size *= GROWTH
-        step = graph.settle(size, held=leaf_of > 0)
-        numbers = step[numbers]
-        leaf_of = np.bincount(step, leaf_of).astype(np.int32)  # At most one member had a leaf.
-    pairs = graph.edges[:, :2]
-    numbers = graph.join(pairs[leaf_of[pairs[:, 0]] == leaf_of[pairs[:, 1]]])[numbers]
+    regions = sample_labels(full.labels, leaves.shape, workers)
+    may_vote = _voting_pixels(graph, regions, leaves, colors)
+    leaf_of_region = _majority_leaves(regions[may_vote], leaves[may_vote], len(graph.sizes))
+    numbers, leaf_of_region = _join_regions_without_leaf(graph, leaf_of_region, full.labels.size)
+
+    low_leaf, high_leaf = leaf_of_region[graph.pairs].T
+    numbers = graph.join(graph.pairs[low_leaf == high_leaf])[numbers]
     numbers = graph.settle(min_size)[numbers]
     return Regions(full.labels.relabeled(numbers), graph)
 
@@ -49,20 +48,50 @@ def sample_labels(labels: LabelMap, shape: tuple[int, int], workers: Workers) ->
     return sampled.values[..., 0].astype(np.int32)
 
 
-def _elect_leaves(graph: RegionGraph, regions: Array, leaves: Array, colors: Array) -> Array:
-    """Give each region the leaf of most small pixels on it, or 0 if none can speak for it.
+def _voting_pixels(graph: RegionGraph, regions: Array, leaves: Array, colors: Array) -> Array:
+    """Mark the small pixels that have a say in the leaf of the region under their centers.
 
-    A small pixel on a leaf's rim may straddle an edge, so it votes only for a region of its color.
+    One on a leaf's rim may straddle an edge, so it votes only for a region of its own color.
     """
-    around = np.pad(leaves, 1, "edge")
-    neighbors = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
-    is_inside = np.all([leaves == neighbor for neighbor in neighbors], axis=0)
-    has_color = ((graph.means[regions] - colors) ** 2).sum(axis=2) < SAME_COLOR**2
-    votes = (is_inside | has_color) & (regions > 0)
-    ballots = regions[votes].astype(np.int64) << 32 | leaves[votes]
-    ballots, counts = np.unique(ballots, return_counts=True)
-    voter, leaf = ballots >> 32, ballots & 0xFFFFFFFF
-    winners = least_of_each(voter, -counts)
-    leaf_of = np.zeros(len(graph.sizes), np.int32)
-    leaf_of[voter[winners]] = leaf[winners]
-    return leaf_of
+    padded = np.pad(leaves, 1, "edge")
+    above, below = padded[:-2, 1:-1], padded[2:, 1:-1]
+    left, right = padded[1:-1, :-2], padded[1:-1, 2:]
+    is_interior = (leaves == above) & (leaves == below) & (leaves == left) & (leaves == right)
+    squared_distances = ((graph.means[regions] - colors) ** 2).sum(axis=2)
+    has_same_color = squared_distances < SAME_COLOR**2
+    return np.asarray((is_interior | has_same_color) & (regions > 0))
+
+
+def _majority_leaves(regions: Array, leaves: Array, n_regions: int) -> Array:
+    """Return the leaf with most votes in each region, or 0 if there is no vote.
+
+    Vote i is for leaves[i] in regions[i]. A tie goes to the lower leaf.
+    """
+    # Counting distinct numbers is far faster than counting distinct rows.
+    n_leaves = int(leaves.max(initial=0)) + 1
+    codes = regions.astype(np.int64) * n_leaves + leaves
+    distinct_codes, n_votes = np.unique(codes, return_counts=True)
+    region, leaf = np.divmod(distinct_codes, n_leaves)
+
+    winners = argmin_by_group(region, -n_votes)
+    leaf_of_region = np.zeros(n_regions, np.int32)
+    leaf_of_region[region[winners]] = leaf[winners]
+    return leaf_of_region
+
+
+def _join_regions_without_leaf(
+    graph: RegionGraph, leaf_of_region: Array, n_pixels: int
+) -> tuple[Array, Array]:
+    """Let regions without a leaf join their neighbors, the smallest first.
+
+    Return the new number of each old region, and the leaf of each new one.
+    """
+    numbers = graph.identity()
+    min_size = 1
+    while min_size < n_pixels and not leaf_of_region[1:].all():
+        min_size *= GROWTH
+        new_numbers = graph.settle(min_size, held=leaf_of_region > 0)
+        numbers = new_numbers[numbers]
+        # At most one of the regions in a join had a leaf, so the sum of their leaves is that one.
+        leaf_of_region = np.bincount(new_numbers, weights=leaf_of_region).astype(np.int32)
+    return numbers, leaf_of_region

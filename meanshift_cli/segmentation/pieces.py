@@ -1,0 +1,64 @@
+"""From modes to pieces: connected pixels whose modes are close and in one cell of a lattice.
+
+Close modes alone would let any smooth ramp chain black to white. The lattice in color bounds how
+far a piece can drift, and `RegionGraph.settle` heals the cuts that it makes.
+"""
+
+import math
+
+import numpy as np
+
+from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.kernel import unrolled
+from meanshift_cli.segmentation._climb import UNIT
+from meanshift_cli.segmentation._graph import EDGE_COLUMNS
+from meanshift_cli.segmentation._pieces import label_runs, list_borders, sum_pieces
+from meanshift_cli.segmentation._union_find import number_sets
+from meanshift_cli.segmentation.climb import Climb, count_bands
+from meanshift_cli.segmentation.graph import RegionGraph
+
+# Positions count as if the spatial radius were at least this, or a flat area would fall apart.
+LEAST_RADIUS = 8.0
+# A lattice cell's side, in radii. At the default radius, black, mid-gray and white are each in the
+# middle of a cell.
+CELL = 25 / 32
+CELL_BANDS = 3  # With more bands than this the side shrinks, so that the diagonal stays.
+
+
+def find_pieces(modes: Array, climb: Climb) -> tuple[Array, RegionGraph]:
+    """Return the (row, column) labels of the pieces, as wide as `modes`, and their graph."""
+    bands = count_bands(modes)
+    labels, piece_of_run = find_runs(modes, climb)
+    sums = np.zeros((piece_of_run.max() + 1, bands + 1), np.int64)
+    sum_pieces(modes, piece_of_run, labels, sums, unrolled(bands))
+    sums[0] = 0  # No-data has no size and no mean.
+    sizes = sums[:, bands].copy()
+    means = np.divide(sums[:, :bands], UNIT * np.maximum(sizes, 1)[:, None], dtype=np.float32)
+
+    edges = np.empty((2 * labels.size, EDGE_COLUMNS), np.int32)
+    n_edges = list_borders(labels, edges)
+    graph = RegionGraph(sizes, means, edges[:n_edges])
+    graph.renumber_edges(graph.identity())  # Adds up the stretches of each border.
+    return labels, graph
+
+
+def find_runs(modes: Array, climb: Climb) -> tuple[Array, Array]:
+    """Return the (row, column) labels of each row's runs, and the piece that each run is in."""
+    height, _, stride = modes.shape
+    bands = count_bands(modes)
+    cells_per_step = math.sqrt(max(bands / CELL_BANDS, 1)) / (CELL * UNIT)
+    position_weight = climb.position_weight(max(climb.spatial_radius, LEAST_RADIUS))
+    runs = np.empty((height, stride), np.int32)
+    parents = np.empty(runs.size, np.int32)
+    n_runs = label_runs(
+        modes,
+        climb.steps_per_pixel,
+        position_weight,
+        cells_per_step,
+        runs,
+        parents,
+        unrolled(bands),
+    )
+    piece_of_run = parents[:n_runs]
+    number_sets(piece_of_run)
+    return runs, piece_of_run
