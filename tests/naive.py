@@ -1,4 +1,8 @@
-"""Slow, obvious versions of mean shift on images and of the joining of regions."""
+"""Slow, obvious versions of mean shift on images and of the joining of regions.
+
+`modes` are (row, column, coordinate), in radii: a row, a column, and then the bands. The numbers
+are those of docs/methods.md, written out so that a change to the package's constants is noticed.
+"""
 
 from collections import Counter, defaultdict
 
@@ -9,11 +13,13 @@ def climb(bands, spatial_radius, range_radius, pixels, tolerance=0.05, steps=100
     """Return the modes that some (row, column) pixels reach, in radii."""
     rows, columns = np.indices(bands.shape[:2]) / spatial_radius
     grid = np.dstack([rows, columns, bands.astype(float) / range_radius])
-    points, modes = grid.reshape(-1, grid.shape[2]), []
+    points = grid.reshape(-1, grid.shape[2])
+    modes = []
     for row, column in pixels:
         y = grid[row, column]
         for _ in range(steps):
-            shift = points[((points - y) ** 2).sum(1) < 1].mean(0) - y
+            in_ball = ((points - y) ** 2).sum(axis=1) < 1
+            shift = points[in_ball].mean(axis=0) - y
             y = y + shift
             if np.linalg.norm(shift) < tolerance:
                 break
@@ -21,78 +27,109 @@ def climb(bands, spatial_radius, range_radius, pixels, tolerance=0.05, steps=100
     return np.array(modes)
 
 
+def nearer_side(colors):
+    """Return -3 or 3 if the middle one of nine colors is blended from those sides, and else 0."""
+    before, middle, after = 1, 4, 7
+    distances = np.linalg.norm(colors[:, None] - colors, axis=2)
+    contrast = distances[before, after]
+    has_flat_sides = max(distances[before, 0], distances[after, 8]) < 0.1 * contrast
+    is_on_slope = min(distances[middle, 3], distances[middle, 5]) > 0.02 * contrast
+    detours = (distances[before] + distances[after])[before + 1 : after]
+    are_blends = (detours < 1.15 * contrast).all()
+    if not (contrast > 2 and has_flat_sides and is_on_slope and are_blends):
+        return 0
+    return 3 if distances[middle, after] < distances[middle, before] else -3
+
+
 def sharpen(modes, valid):
-    """Share out blended pixels along rows. Modes are (row, column, coordinate), in radii."""
+    """Share out blended pixels along rows, in place."""
+    height, width = valid.shape
     moves = []
-    for row, column in np.ndindex(len(modes), max(modes.shape[1] - 8, 0)):
-        colors = modes[row, column : column + 9, 2:]
-        apart = np.linalg.norm(colors[:, None] - colors, axis=2)
-        contrast = apart[1, 7]
-        flat_sides = max(apart[0, 1], apart[7, 8]) < 0.1 * contrast
-        on_slope = min(apart[4, 3], apart[4, 5]) > 0.02 * contrast
-        blends = (apart[1, 2:7] + apart[7, 2:7] < 1.15 * contrast).all()
-        known = valid[row, column : column + 9].all()
-        if known and contrast > 2 and flat_sides and on_slope and blends:
-            moves.append((row, column + 4, 3 if apart[4, 7] < apart[4, 1] else -3))
-    for row, column, way in moves:
-        modes[row, min(column, column + way) : max(column, column + way) + 1] = modes[
-            row, column + way
-        ]
+    for row in range(height):
+        for column in range(4, width - 4):
+            nine = slice(column - 4, column + 5)
+            offset = nearer_side(modes[row, nine, 2:])
+            if offset and valid[row, nine].all():
+                moves.append((row, column, column + offset))
+    for row, column, side in moves:
+        first, last = sorted([column, side])
+        modes[row, first : last + 1] = modes[row, side]
+
+
+def adjacent_pixels(shape):
+    """Yield each pixel with the one to its right, and with the one below it."""
+    height, width = shape
+    for row, column in np.ndindex(height, width):
+        if column + 1 < width:
+            yield (row, column), (row, column + 1)
+        if row + 1 < height:
+            yield (row, column), (row + 1, column)
 
 
 def borders(labels):
     """Return the length of the border between each ordered pair of regions."""
     lengths = Counter()
-    for a, b in ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])):
-        pairs = zip(a.ravel().tolist(), b.ravel().tolist(), strict=True)
-        for pair in pairs:
-            if pair[0] != pair[1] and 0 not in pair:
-                lengths.update([pair, pair[::-1]])
+    for first, second in ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])):
+        for a, b in zip(first.ravel().tolist(), second.ravel().tolist(), strict=True):
+            if a != b and a != 0 and b != 0:
+                lengths[a, b] += 1
+                lengths[b, a] += 1
     return lengths
+
+
+def join(labels, a, b):
+    """Give regions a and b the lower of their labels, in place."""
+    labels[labels == max(a, b)] = min(a, b)
 
 
 def pieces(modes, valid, spatial_radius):
     """Label what close modes connect within a lattice cell, each piece by its first pixel."""
-    height, width = valid.shape
+    bands = modes[..., 2:]
     weights = np.ones(modes.shape[2])
     weights[:2] = (spatial_radius / max(spatial_radius, 8)) ** 2
-    per_cell = np.sqrt(max((modes.shape[2] - 2) / 3, 1)) / (25 / 32)
-    cells = np.rint(modes[..., 2:].astype(np.float32) * np.float32(per_cell))
-    labels = np.arange(1, valid.size + 1).reshape(valid.shape) * valid
-    for a in np.ndindex(height, width):
-        for b in ((a[0], a[1] + 1), (a[0] + 1, a[1])):
-            if b[0] < height and b[1] < width and valid[a] and valid[b]:
-                close = weights @ (modes[a] - modes[b]) ** 2 < 1 / 24
-                if close and (cells[a] == cells[b]).all():
-                    labels[labels == max(labels[a], labels[b])] = min(labels[a], labels[b])
+    cells_per_radius = np.sqrt(max(bands.shape[2] / 3, 1)) / (25 / 32)
+    cells = np.rint(bands.astype(np.float32) * np.float32(cells_per_radius))
+    labels = np.arange(1, valid.size + 1).reshape(valid.shape)
+    labels[~valid] = 0
+    for a, b in adjacent_pixels(valid.shape):
+        if valid[a] and valid[b]:
+            are_close = weights @ (modes[a] - modes[b]) ** 2 < 1 / 24
+            if are_close and (cells[a] == cells[b]).all():
+                join(labels, labels[a], labels[b])
     return labels
 
 
-def compare(colors, a, b):
-    """Return the distance between the means under two masks, and their harmonic size."""
-    distance = np.linalg.norm(colors[a].mean(axis=0) - colors[b].mean(axis=0))
-    return distance, a.sum() * b.sum() / (a.sum() + b.sum())
+def compare(labels, colors, a, b):
+    """Return the distance between the means of two regions, and their harmonic size."""
+    of_a, of_b = colors[labels == a], colors[labels == b]
+    distance = np.linalg.norm(of_a.mean(axis=0) - of_b.mean(axis=0))
+    return distance, len(of_a) * len(of_b) / (len(of_a) + len(of_b))
 
 
 def settle(labels, colors, min_size):
     """Let each region join its best neighbor, in rounds, while it is small or the two are alike."""
 
     def may_join(a, b):
-        distance, harmonic = compare(colors, a, b)
-        return a.sum() < min_size or distance < np.clip(0.54 * (50 / harmonic) ** 0.25, 0.15, 0.64)
+        distance, harmonic_size = compare(labels, colors, a, b)
+        bound = np.clip(0.54 * (50 / harmonic_size) ** 0.25, 0.15, 0.64)
+        return (labels == a).sum() < min_size or distance < bound
 
     while True:
-        offers, before = defaultdict(list), labels.copy()
+        offers = defaultdict(list)
         for (a, b), length in borders(labels).items():
-            if may_join(labels == a, labels == b):
-                distance, harmonic = compare(colors, labels == a, labels == b)
-                offers[a].append((distance * harmonic / np.sqrt(length), b))
-        for region in sorted(offers):
-            a, b = (labels[before == old][0] for old in (region, min(offers[region])[1]))
-            if a != b and may_join(labels == a, labels == b):
-                labels[labels == max(a, b)] = min(a, b)
+            if may_join(a, b):
+                distance, harmonic_size = compare(labels, colors, a, b)
+                offers[a].append((distance * harmonic_size / np.sqrt(length), b))
         if not offers:
             return labels
+
+        before = labels.copy()
+        for region in sorted(offers):
+            _, partner = min(offers[region])
+            a = labels[before == region][0]  # What the joins of this round have made of each.
+            b = labels[before == partner][0]
+            if a != b and may_join(a, b):
+                join(labels, a, b)
 
 
 def regions(modes, valid, spatial_radius, min_size):
@@ -101,7 +138,8 @@ def regions(modes, valid, spatial_radius, min_size):
     sharpen(modes, valid)
     sharpen(modes.swapaxes(0, 1), valid.T)
     labels = settle(pieces(modes, valid, spatial_radius), modes[..., 2:], min_size)
-    return np.searchsorted(np.unique(np.append(labels, 0)), labels)
+    in_use = np.unique(np.append(labels, 0))
+    return np.searchsorted(in_use, labels)
 
 
 def ward_cuts(labels, colors):
@@ -110,9 +148,9 @@ def ward_cuts(labels, colors):
     while lengths := borders(labels):
         costs = []
         for (a, b), length in lengths.items():
-            distance, harmonic = compare(colors, labels == a, labels == b)
-            width = np.sqrt(harmonic)
+            distance, harmonic_size = compare(labels, colors, a, b)
+            width = np.sqrt(harmonic_size)
             costs.append((distance * width * (4 * width / length) ** (1 / 8), a, b))
         cost, a, b = min(costs)
-        labels[labels == b] = a
+        join(labels, a, b)
         yield cost, labels.copy()
