@@ -154,3 +154,102 @@ def ward_cuts(labels, colors):
         cost, a, b = min(costs)
         join(labels, a, b)
         yield cost, labels.copy()
+
+
+def chance(log_odds):
+    return 0.5 + 0.5 * log_odds / np.sqrt(4 + log_odds**2)
+
+
+def boundary_features(labels, lab, outputs, a, b):
+    """Return features 0 to 10 of regions a and b. `outputs` are the network's, for each pixel."""
+    last_pixel = np.array(labels.shape) - 1
+    cues = []
+    for first, second in adjacent_pixels(labels.shape):
+        if {labels[first], labels[second]} != {a, b}:
+            continue
+        step = np.subtract(second, first)
+        before = tuple(np.maximum(first - 2 * step, 0))
+        after = tuple(np.minimum(second + 2 * step, last_pixel))
+        log_odds = (outputs[first][0] + outputs[second][0]) / 2
+        flanks = outputs[before][0], outputs[after][0]
+        cues.append(
+            [
+                log_odds,
+                chance(log_odds),
+                chance(log_odds) ** 2,
+                chance(max(log_odds, *flanks)),
+                chance(2 * log_odds + 5),
+                log_odds - np.mean(flanks),
+                np.linalg.norm(outputs[before][1:] - outputs[after][1:]),
+                np.linalg.norm(lab[first] - lab[second]) ** 0.5,
+                abs(lab[before][0] - lab[after][0]) ** 0.5,
+                np.linalg.norm(lab[before][1:] - lab[after][1:]) ** 0.5,
+            ]
+        )
+    return [np.log(len(cues)), *np.mean(cues, axis=0)]
+
+
+def histogram_bins(lab):
+    """Return each pixel's bin in the histograms of lightness, of a, of b and of texture."""
+    lightness, a, b = lab.transpose(2, 0, 1)
+    padded = np.pad(lightness, 1, "edge")
+    dx = padded[1:-1, 2:] - padded[1:-1, :-2]
+    dy = padded[2:, 1:-1] - padded[:-2, 1:-1]
+    direction = np.select([abs(dx) > 2 * abs(dy), abs(dy) > 2 * abs(dx), dx * dy > 0], [1, 2, 3])
+    strength = np.digitize(abs(dx) + abs(dy), [2, 6, 16], right=True)
+    bins = [
+        np.clip(0.16 * lightness, 0, 15),
+        8 + 7.99 * a / (abs(a) + 20),
+        8 + 7.99 * b / (abs(b) + 25),
+        4 * strength + direction,
+    ]
+    return np.array(bins, int)
+
+
+def difference_features(lab, outputs, in_a, in_b):
+    """Return features 11 to 20 of the regions under two masks."""
+    histogram_distances = []
+    for bins in histogram_bins(lab):
+        p, q = (np.bincount(bins[mask], minlength=16) / mask.sum() for mask in (in_a, in_b))
+        histogram_distances.append(np.sum((p - q) ** 2 / (p + q + 1e-6)) ** 0.5)
+
+    def gap(values):
+        return abs(values[in_a].mean(axis=0) - values[in_b].mean(axis=0))
+
+    rows, columns = np.indices(in_a.shape)
+    return [
+        *histogram_distances,
+        np.linalg.norm(gap(outputs)[1:]),
+        gap(outputs)[0],
+        gap(lab)[0] ** 0.5,
+        np.linalg.norm(gap(lab)[1:]) ** 0.5,
+        gap(rows) ** 0.5,
+        gap(columns) ** 0.5,
+    ]
+
+
+def region_features(labels, outputs, region, neighbor):
+    """Return the six features that one region of a pair has alone."""
+    inside = labels == region
+    lengths = borders(labels)
+    frame = inside[[0, -1]].sum() + inside[:, [0, -1]].sum()
+    outline = frame + sum(length for (a, _), length in lengths.items() if a == region)
+    return [
+        -np.log(inside.sum()),
+        lengths[region, neighbor] / outline,
+        (outline / inside.sum() ** 0.5) ** 0.5,
+        frame / outline,
+        chance(outputs[inside, 0]).mean(),
+        outputs[inside].var(axis=0).sum() ** 0.5,
+    ]
+
+
+def pair_features(labels, lab, outputs, a, b):
+    """Return all the features of two adjacent regions, in the order that the model takes them."""
+    smaller, larger = sorted([a, b], key=lambda region: (labels == region).sum())
+    return [
+        *boundary_features(labels, lab, outputs, a, b),
+        *difference_features(lab, outputs, labels == a, labels == b),
+        *region_features(labels, outputs, smaller, larger),
+        *region_features(labels, outputs, larger, smaller),
+    ]

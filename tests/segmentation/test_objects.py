@@ -17,6 +17,7 @@ from meanshift_cli.params.segment import SegmentParams
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.objects._cues import AREA, LENGTH, PERIMETER, REGION_COLUMNS
 from meanshift_cli.segmentation.objects.cues import CueGraph, gather_cues
+from meanshift_cli.segmentation.objects.full_size import group_into_leaves
 from meanshift_cli.segmentation.objects.leaves import find_leaves
 from meanshift_cli.segmentation.objects.merging import merge_graph, packaged_model
 from meanshift_cli.segmentation.tiles import Tiling
@@ -151,3 +152,14 @@ def test_each_merge_is_the_best_of_a_graph_built_afresh():
         afresh = cut_graph(graph, labels)
         fresh_tree = merge_graph(afresh, afresh.regions[:, AREA], model)
         assert_array_equal(fresh_tree.cut(regions=count - 1)[labels], tree.cut(regions=count - 1))
+
+
+def test_a_small_pixel_on_a_rim_votes_only_for_a_region_of_its_color():
+    stripes = np.repeat([[0, 30, 100]], [43, 4, 33], axis=1).repeat(40, axis=0)
+    full = segment(stripes, value_range=(0, 100))._page.leaves
+    # Small column 4 has its center on the thin stripe, but the leaf and color of the right side.
+    leaves = np.repeat([[1, 2]], 4, axis=1).repeat(4, axis=0)
+    colors = np.where(leaves == 1, 0, 100)[..., None] / 8
+    assert full.labels.count == 3
+    grouped = group_into_leaves(full, leaves, colors, 1, SERIAL)
+    assert_array_equal(grouped.graph.sizes[1:], [47 * 40, 33 * 40])

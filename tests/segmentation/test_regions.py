@@ -11,6 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 from support import is_tidy, photo
 
 from meanshift_cli import segment
+from meanshift_cli.segmentation.graph import RegionGraph
+from meanshift_cli.segmentation.slivers import find_slivers
 
 WHITE, NAVY, RED, GREEN = (255, 255, 255), (37, 44, 124), (220, 30, 30), (20, 160, 60)
 PALETTES = {
@@ -163,3 +165,20 @@ def test_an_antialiased_outline_stays_and_has_no_fringe(width):
     fine = np.repeat([255, 0, 120], [202, 4 * width, 198 - 4 * width])
     image = fine.reshape(-1, 4).mean(axis=1).astype(np.uint8)[:, None].repeat(100, axis=1)
     assert segment(image).count == 3
+
+
+def test_pieces_are_made_whole_across_seams(monkeypatch):
+    monkeypatch.setattr(RegionGraph, "settle", lambda graph, min_size, held=None: graph.identity())
+    monkeypatch.setattr("meanshift_cli.segmentation.regions.SLIVER_ROUNDS", 0)
+    mask = np.random.default_rng(0).random((60, 90)) > 0.02
+    pieces = segment(photo(), mask=mask).labels
+    monkeypatch.setattr("meanshift_cli.segmentation.tiles.BLOCK_SIDE", 15)
+    assert_array_equal(segment(photo(), mask=mask).labels, pieces)
+
+
+@pytest.mark.parametrize(("dark_border", "side"), [(90, 1), (40, 3)])
+def test_a_sliver_weighs_the_colors_of_its_sides_against_their_borders(dark_border, side):
+    sizes = np.array([0, 5000, 100, 5000])
+    means = np.float32([[0], [0], [4.5], [10]])
+    edges = np.int32([[1, 2, dark_border], [2, 3, 100]])
+    assert find_slivers(RegionGraph(sizes, means, edges)).tolist() == [[2, side]]
