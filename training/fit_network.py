@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from meanshift_cli.imaging.color import to_bands
-from meanshift_cli.imaging.network import CENTER, LAYERS, SPREAD
+from meanshift_cli.imaging.network import INPUT_MEAN, INPUT_SCALE, LAYERS
 from meanshift_cli.imaging.raster import as_raster
 from meanshift_cli.imaging.value_range import choose_range
 from meanshift_cli.jit.arrays import Array
@@ -40,7 +40,7 @@ ANY_HUE_CHANCE = 0.25  # Of turning the hue by any angle,
 HUE_DEVIATION = 0.15  # and not by about this many radians.
 GRAY_CHANCE = 0.2
 LOG_GAIN_DEVIATION = 0.2  # Of the contrast of lightness, and of color.
-LIGHTNESS_DEVIATION = 0.25  # In units of SPREAD.
+LIGHTNESS_DEVIATION = 0.25  # In units of INPUT_SCALE.
 
 PAIRS = 1500  # Of cells, in each crop.
 LOG_PAIR_DISTANCE = (1, 3.5)  # The range of the logarithm of their typical distance, in cells.
@@ -55,7 +55,7 @@ class Network(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        widths = [len(CENTER)] + [layer.outputs for layer in LAYERS]
+        widths = [len(INPUT_MEAN)] + [layer.outputs for layer in LAYERS]
         self.filters = nn.ModuleList(
             nn.Conv2d(inputs, layer.outputs, layer.size, layer.stride, padding=1)
             for inputs, layer in zip(widths[:-1], LAYERS, strict=True)
@@ -113,7 +113,7 @@ class Targets(NamedTuple):
 def network_input(pixels: Array) -> Tensor:
     """Return a photo as normalized (band, row, column) Lab."""
     lab = to_bands(pixels, choose_range([as_raster(pixels)]))
-    return torch.from_numpy((lab - CENTER) / SPREAD).permute(2, 0, 1).contiguous()
+    return torch.from_numpy((lab - INPUT_MEAN) / INPUT_SCALE).permute(2, 0, 1).contiguous()
 
 
 def random_crop(lab: Tensor, truths: Array, random: np.random.Generator) -> tuple[Tensor, Tensor]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from meanshift_cli.errors import UsageError
+from meanshift_cli.params.segment import LABEL_FORMATS
 
 Value = TypeVar("Value")
 
@@ -20,7 +21,7 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
 Inputs = Annotated[list[str], typer.Argument(metavar="INPUT", help="Files and folders.")]
 Seed = Annotated[int, option(RESULT, "N", "Seed for whatever is random.")]
 Output = Annotated[str, option(OUTPUT, "DIR", "Output folder.", "-o", "--output")]
-LabelFormat = Annotated[str, option(OUTPUT, "EXT", "tif, png or npy.")]
+LabelFormat = Annotated[str, option(OUTPUT, "EXT", f"{', '.join(LABEL_FORMATS)}.")]
 Force = Annotated[bool, option(OUTPUT, None, "Redo results, and replace edited ones.", "--force")]
 Json = Annotated[bool, option(OUTPUT, None, "Print one JSON object per input.", "--json")]
 Quiet = Annotated[bool, option(OUTPUT, None, "Print errors only.", "-q", "--quiet")]

@@ -92,7 +92,7 @@ def fill_planes(
         written[:, 1:] -= red
 
 
-def farthest(value_range: ValueRange) -> float:
+def band_bound(value_range: ValueRange) -> float:
     """Bound the size of any band that `fill_planes` makes of this data, in its `unit`s."""
     limit = _band_limit(value_range)
     if value_range.space is Space.GRAY:  # Its second and third bands are differences of two.

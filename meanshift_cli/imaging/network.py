@@ -53,10 +53,10 @@ LAYERS = (
     Layer(16),
 )
 
-# The network takes (Lab - CENTER) / SPREAD.
-CENTER = np.array([50, 0, 0], np.float32)
-CENTER.flags.writeable = False
-SPREAD = 25
+# The network takes (Lab - INPUT_MEAN) / INPUT_SCALE.
+INPUT_MEAN = np.array([50, 0, 0], np.float32)
+INPUT_MEAN.flags.writeable = False
+INPUT_SCALE = 25
 
 # `convolve` rounds a row up to a whole run, and at a stride of 2 reads twice as far as it writes.
 SPARE_COLUMNS = 2 * RUN
@@ -105,7 +105,7 @@ def _network_input(lab: Array) -> _FeatureMap:
     height, width, _ = lab.shape
     even = np.pad(lab, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
     features = _FeatureMap(*even.shape)
-    features.values[...] = (even - CENTER) / SPREAD
+    features.values[...] = (even - INPUT_MEAN) / INPUT_SCALE
     return features
 
 

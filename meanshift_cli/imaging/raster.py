@@ -163,13 +163,13 @@ class ArrayRaster(Raster):
         height, width, bands = self.values.shape
         self.shape = (height, width)
         self.bands = bands
-        self.dtype = plain_type(values.dtype)
+        self.dtype = kernel_type(values.dtype)
         self.color = color and bands == 3
 
     def read(self, box: Box) -> Pixels:
         window = box.within(self.box)
         valid = None if self.valid is None else self.valid[window]
-        return Pixels(plain(self.values[window]), valid)
+        return Pixels(to_kernel_type(self.values[window]), valid)
 
 
 class Selection(Raster):
@@ -214,13 +214,13 @@ class Selection(Raster):
         if self._band_indices:
             values = values[..., self._band_indices]
         if self._value_to_drop is not None:
-            valid = both(valid, has_data(values, self._value_to_drop))
+            valid = valid_in_both(valid, has_data(values, self._value_to_drop))
         if values.dtype.kind == "f":
-            valid = both(valid, _finite_pixels(values))
+            valid = valid_in_both(valid, _finite_pixels(values))
         if self.mask is not None:
             marks = self.mask.read(box)
-            valid = both(valid, marks.valid)
-            valid = both(valid, has_data(np.nan_to_num(marks.values), 0))
+            valid = valid_in_both(valid, marks.valid)
+            valid = valid_in_both(valid, has_data(np.nan_to_num(marks.values), 0))
         return Pixels(values, valid)
 
 
@@ -267,7 +267,7 @@ def as_raster(image: Any) -> Raster:
     return raster
 
 
-def both(a: Array | None, b: Array | None) -> Array | None:
+def valid_in_both(a: Array | None, b: Array | None) -> Array | None:
     """Mark the pixels that are valid in two masks, where None stands for all pixels."""
     if a is None:
         return b
@@ -285,7 +285,7 @@ def has_data(values: Array, nodata: float) -> Array:
     return valid
 
 
-def plain_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def kernel_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Name the type that kernels get for `dtype`: native byte order, no bool, no float16."""
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
@@ -294,8 +294,8 @@ def plain_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype.newbyteorder("=")
 
 
-def plain(values: Array) -> Array:
-    """Convert to `plain_type`, with true as white."""
+def to_kernel_type(values: Array) -> Array:
+    """Convert to `kernel_type`, with true as white."""
     if values.dtype.kind == "b":
         return values * np.uint8(255)
-    return np.asarray(values, plain_type(values.dtype))
+    return np.asarray(values, kernel_type(values.dtype))

@@ -115,7 +115,7 @@ def pooled(surveys: Sequence[Survey]) -> Survey:
     )
 
 
-def largest_size(pages: Sequence[Raster], workers: Workers) -> float:
+def largest_magnitude(pages: Sequence[Raster], workers: Workers) -> float:
     """Bound the absolute value of every pixel that holds data."""
     if all(page.dtype == np.uint8 for page in pages):
         return 255.0

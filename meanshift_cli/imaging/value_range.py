@@ -29,7 +29,7 @@ from meanshift_cli.imaging.extremes import (
     joint_extremes,
 )
 from meanshift_cli.imaging.raster import Raster
-from meanshift_cli.imaging.survey import Survey, largest_size, survey
+from meanshift_cli.imaging.survey import Survey, largest_magnitude, survey
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import SERIAL, Workers
 
@@ -201,7 +201,7 @@ def _given_range(pages: Sequence[Raster], given: Sequence[float], workers: Worke
     low = np.full(bands, given[0::2], float)
     high = np.full(bands, given[1::2], float)
     space = _space_of(survey(pages, workers)) if pages[0].color else Space.LINEAR
-    return ValueRange(low, high, space, largest=largest_size(pages, workers))
+    return ValueRange(low, high, space, largest=largest_magnitude(pages, workers))
 
 
 def _is_plainly_a_photo(image: Raster) -> bool:

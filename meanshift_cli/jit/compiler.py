@@ -3,7 +3,8 @@
 import ctypes
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numba
@@ -15,7 +16,9 @@ from meanshift_cli.jit import lanes_llvm  # noqa: F401  (teaches numba the lane 
 from meanshift_cli.jit.helpers import Signature, find_sources
 
 # Without numba's runtime there are no reference counts, and no symbols that need numba loaded.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: Mapping[str, Any] = MappingProxyType(
+    {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+)
 DECLARED_SYMBOL = re.compile(r"^declare [^@]*@(\w+)\(", re.MULTILINE)
 
 
@@ -47,7 +50,7 @@ def _check_stands_alone(name: str, compiled: Any) -> None:
 @functools.cache
 def _register(helper: Callable[..., Any]) -> None:
     """Teach numba a helper, once. Constants stay literal: it is optimized before it is inlined."""
-    options = OPTIONS | {"forceinline": True}
+    options = {**OPTIONS, "forceinline": True}
     overload(helper, jit_options=options, strict=False, prefer_literal=True)(lambda *_: helper)
 
 

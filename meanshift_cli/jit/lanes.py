@@ -102,7 +102,7 @@ def add_saturating(a: Lanes, b: Lanes) -> Lanes:
     return narrow(a.astype(np.int32) + b)
 
 
-def capped_size(values: Lanes, cap: Lanes) -> Lanes:
+def capped_abs(values: Lanes, cap: Lanes) -> Lanes:
     """Return min(|values|, cap) for integers, right even for the most negative one."""
     sizes = np.abs(values.astype(np.int64))
     return np.minimum(sizes, cap).astype(values.dtype)

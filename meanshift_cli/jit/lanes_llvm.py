@@ -171,7 +171,7 @@ def _narrow(call: CallSite, values: Value) -> Value:
 # Arithmetic, lane by lane.
 
 
-@implements(lanes.capped_size, returns=_first_vector)
+@implements(lanes.capped_abs, returns=_first_vector)
 def _capped_size(call: CallSite, values: Value, cap: Value) -> Value:
     # The 0 lets the most negative number through unchanged. Read without a sign, that is its size.
     sizes = call.intrinsic("abs", values, BIT(0))

@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from meanshift_cli.clustering.kmeans.checks import as_covariance
+from meanshift_cli.clustering.kmeans.results import Clustering, Clusters
 from meanshift_cli.clustering.kmeans.smoothing import Smoothing
-from meanshift_cli.clustering.kmeans.surroundings import (
-    RESPONSES,
-    Codebook,
-    SharedRange,
-    color_width,
-)
-from meanshift_cli.clustering.kmeans.tables import Clustering, Clusters, as_covariance
+from meanshift_cli.clustering.kmeans.surroundings import Codebook, SharedRange, color_width
+from meanshift_cli.clustering.kmeans.textures import RESPONSES
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.saved.archive import Entries, checked, damaged, encode_saved, load_saved
+from meanshift_cli.files.saved.archive import (
+    SavedEntries,
+    checked_array,
+    damaged,
+    encode_saved,
+    load_saved,
+)
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.infokmeans import MODEL_NAMES
 from meanshift_cli.runs.records import Counts
@@ -73,7 +76,7 @@ def read_centers(path: Path) -> SavedFit:
     """Return the content of a centers file, checked so far that kernels can trust its shapes."""
     settings, arrays = load_saved(path, "centers")
     model, columns = settings["model"], settings["columns"]
-    centers = checked(arrays, "centers", "f", (None, None)).astype(float)
+    centers = checked_array(arrays, "centers", "f", (None, None)).astype(float)
     width = centers.shape[1]
     are_headings = isinstance(columns, list) and all(isinstance(name, str) for name in columns)
     if model not in MODEL_NAMES or not are_headings or len(columns) not in (0, width):
@@ -90,9 +93,9 @@ def read_centers(path: Path) -> SavedFit:
     return SavedFit(fit, tuple(columns), settings["vocabulary"])
 
 
-def _read_smoothing(settings: Entries, arrays: Entries, centers: Array) -> Smoothing:
+def _read_smoothing(settings: SavedEntries, arrays: SavedEntries, centers: Array) -> Smoothing:
     amount = settings["smoothing"]
-    mean = checked(arrays, "mean", "f", (centers.shape[1],)).astype(float)
+    mean = checked_array(arrays, "mean", "f", (centers.shape[1],)).astype(float)
     is_share = isinstance(amount, float) and 0 < amount < 1
     is_distribution = mean.min() >= 0 and mean.any()
     if not is_share or not is_distribution or centers[:, mean > 0].min() <= 0:
@@ -100,17 +103,17 @@ def _read_smoothing(settings: Entries, arrays: Entries, centers: Array) -> Smoot
     return Smoothing(amount, mean)
 
 
-def _read_covariance(arrays: Entries, width: int) -> Array:
+def _read_covariance(arrays: SavedEntries, width: int) -> Array:
     try:
-        return as_covariance(checked(arrays, "covariance", "f", (width, width)), width)
+        return as_covariance(checked_array(arrays, "covariance", "f", (width, width)), width)
     except MeanshiftError as error:
         raise damaged(arrays.path, "'covariance' is not one") from error
 
 
-def _read_codebook(settings: Entries, arrays: Entries, width: int) -> Codebook:
-    ends = checked(arrays, "ends", "f", (2, None)).astype(float)
-    palette = checked(arrays, "palette", "f", (None, color_width(ends.shape[1])))
-    textons = checked(arrays, "textons", "f", (width - len(palette), RESPONSES))
+def _read_codebook(settings: SavedEntries, arrays: SavedEntries, width: int) -> Codebook:
+    ends = checked_array(arrays, "ends", "f", (2, None)).astype(float)
+    palette = checked_array(arrays, "palette", "f", (None, color_width(ends.shape[1])))
+    textons = checked_array(arrays, "textons", "f", (width - len(palette), RESPONSES))
     shared_range = SharedRange(str(settings["dtype"]), ends, bool(settings["photo"]))
     blacks, whites = ends
     if np.any(blacks >= whites) or (shared_range.photo and palette.shape[1] != 3):

@@ -13,11 +13,12 @@ from meanshift_cli.clustering.kmeans.images import (
     fit_images,
     label_pages,
 )
-from meanshift_cli.clustering.kmeans.tables import Clustering
+from meanshift_cli.clustering.kmeans.results import Clustering
 from meanshift_cli.errors import UsageError
 from meanshift_cli.files.images.reader import open_pages, sidecars
 from meanshift_cli.files.images.writer import (
-    check_label_format,
+    check_label_size,
+    labels_share_a_file,
     page_groups,
     write_label_pages,
     write_picture,
@@ -155,7 +156,8 @@ def _write(
     """Write the labels and the pictures of one file's pages, and count those."""
     numbers = range(1, len(maps) + 1)
     writes = []
-    apart = check_label_format(maps, label_format)
+    check_label_size(maps, label_format)
+    apart = not labels_share_a_file(maps, label_format)
     for tag, group in page_groups(numbers, apart).items():
         path = transaction.stage(f"{transaction.stem}{tag}.clusters.{label_format}", basis)
         held = [maps[number - 1] for number in group]

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from meanshift_cli.clustering.kmeans.tables import Clusters, apply_rows, fit_rows
+from meanshift_cli.clustering.kmeans.results import Clusters
+from meanshift_cli.clustering.kmeans.tables import apply_rows, fit_rows
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.saved.archive import encode_saved
 from meanshift_cli.files.saved.bags import read_bags
 from meanshift_cli.files.tables.reader import Table, read_table
-from meanshift_cli.files.tables.writer import kept_apart, write_csv
+from meanshift_cli.files.tables.writer import rename_clashing, write_csv
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.centers import FIT_ENDING, SavedFit, encode_centers, fit_counts
@@ -108,13 +109,13 @@ def _write(
 ) -> None:
     stem = transaction.stem
     of_rows = {"cluster": found.labels, "divergence": found.divergences}
-    names = kept_apart(table.row_names(), of_rows)
+    names = rename_clashing(table.row_names(), of_rows)
     write_csv(transaction.stage(stem + ROWS_ENDING), names | of_rows)
 
     count = len(found.centers)
     sizes = np.bincount(found.labels, minlength=count + 1)[1:]
     of_clusters = {"cluster": np.arange(1, count + 1), "size": sizes}
-    centers = kept_apart(dict(zip(table.columns, found.centers.T, strict=True)), of_clusters)
+    centers = rename_clashing(dict(zip(table.columns, found.centers.T, strict=True)), of_clusters)
     write_csv(transaction.stage(stem + CENTERS_ENDING), of_clusters | centers)
 
     if not job.saved:

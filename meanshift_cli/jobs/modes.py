@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from meanshift_cli.clustering.points.api import Modes, find_modes
+from meanshift_cli.clustering.points.api import find_modes
+from meanshift_cli.clustering.points.results import Modes
 from meanshift_cli.files.tables.reader import TABLE_SUFFIXES, Table, read_table
-from meanshift_cli.files.tables.writer import kept_apart, write_csv
+from meanshift_cli.files.tables.writer import rename_clashing, write_csv
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.modes import ModesParams
@@ -93,10 +94,10 @@ def _write_tables(table: Table, found: Modes, transaction: Transaction) -> None:
     ) -> None:
         """Write places under the table's own headings, between some columns of ours."""
         coordinates = dict(zip(table.columns, places.T, strict=True))
-        columns = before | kept_apart(coordinates, before | after) | after
+        columns = before | rename_clashing(coordinates, before | after) | after
         write_csv(transaction.stage(transaction.stem + ending), columns, digits)
 
-    names = kept_apart(table.row_names(), ["cluster"])
+    names = rename_clashing(table.row_names(), ["cluster"])
     write(POINTS, names, table.values, {"cluster": found.labels}, TYPED_DIGITS)
 
     digits = _digits_for_modes(found)

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
+from meanshift_cli.files.disk_store import DiskStore
 from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, open_pages, sidecars
-from meanshift_cli.files.spill import Spill
 from meanshift_cli.imaging.value_range import ValueRange
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.segment_inputs import PageReader, PixelType, page_ranges, shared_ranges
@@ -25,7 +25,7 @@ from meanshift_cli.runs.recipe import Recipe
 from meanshift_cli.runs.records import Counts
 from meanshift_cli.runs.transaction import Transaction
 from meanshift_cli.segmentation.devices import choose_device
-from meanshift_cli.segmentation.pipeline import SegmentedPage, for_image, segment_page
+from meanshift_cli.segmentation.pipeline import SegmentedPage, choose_hierarchy, segment_page
 from meanshift_cli.segmentation.tiles import Tiling
 
 SPILL_BYTES = 256 * 2**20  # Tiles that would take more memory than this wait on disk.
@@ -116,7 +116,7 @@ def _segment_file(
         first = images[min(images)]
         pixels = sum(image.size for image in images.values())
 
-        params = for_image(job.reader.params, first, workers, in_stack=len(opened) > 1)
+        params = choose_hierarchy(job.reader.params, first, workers, in_stack=len(opened) > 1)
         device = choose_device(job.execution.device, pixels * job.count, workers.count)
         ranges = page_ranges(opened, params.given_range, job.shared_ranges, workers)
         keep_modes = "filtered" in files.write
@@ -131,7 +131,7 @@ def _segment_file(
                 folder = transaction.temporary()
                 os.mkdir(folder)
                 cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-                tiling = replace(tiling, store=Spill(folder))
+                tiling = replace(tiling, store=DiskStore(folder))
             if tiles_on_cluster:
                 from meanshift_cli.runs.dask import RemotePage, map_from_task
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from meanshift_cli.files.images.decoding import check_size
 from meanshift_cli.files.images.writer import (
-    check_label_format,
+    check_label_size,
+    labels_share_a_file,
     page_groups,
     write_label_pages,
     write_picture,
@@ -31,7 +32,7 @@ from meanshift_cli.runs.records import Basis
 from meanshift_cli.runs.transaction import Transaction
 from meanshift_cli.segmentation.measures import Measures, measure
 from meanshift_cli.segmentation.pipeline import SegmentedPage
-from meanshift_cli.segmentation.tiles import LabelMap
+from meanshift_cli.segmentation.tiled_rasters import LabelMap
 
 Columns = dict[str, Array]
 
@@ -121,6 +122,26 @@ def _stacked(tables: list[Columns]) -> Columns:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
+def _never(images: Sequence[Raster], files: SegmentFiles) -> bool:
+    return False
+
+
+def _always(images: Sequence[Raster], files: SegmentFiles) -> bool:
+    return True
+
+
+def _fit_a_label_stack(images: Sequence[Raster], files: SegmentFiles) -> bool:
+    return labels_share_a_file(images, files.label_format)
+
+
+def _have_one_type(images: Sequence[Raster], files: SegmentFiles) -> bool:
+    return len({(image.shape, image.bands, image.dtype) for image in images}) == 1
+
+
+def _have_one_header(images: Sequence[Raster], files: SegmentFiles) -> bool:
+    return len({(image.bands, image.position is None) for image in images}) == 1
+
+
 @dataclass(frozen=True)
 class OutputKind:
     """One value of `--write`.
@@ -131,42 +152,41 @@ class OutputKind:
         What follows the stem. It may name `{label_format}`.
     write : callable
         Writes the pages that share a file.
-    layout : callable, optional
-        Pages share one file if this gives the same for all. Without it, each has its own.
+    share_a_file : callable
+        Tells whether the pages of a stack go into one file. By default each has its own.
     needs_measures : bool
+        Whether it calls `PageCut.measured`.
     depends_on_cut : bool
         If not, one file serves every merge level or scale.
     """
 
     ending: str
     write: Callable[[str, Sequence[PageCut], Workers], None]
-    layout: Callable[[Raster], object] | None = None
+    share_a_file: Callable[[Sequence[Raster], SegmentFiles], bool] = _never
     needs_measures: bool = False
     depends_on_cut: bool = True
 
 
 OUTPUTS = MappingProxyType(
     {
-        "labels": OutputKind(".labels.{label_format}", _write_labels, lambda image: image.shape),
+        "labels": OutputKind(".labels.{label_format}", _write_labels, _fit_a_label_stack),
         "overlay": OutputKind(".overlay.jpg", _write_overlay),
         "mean": OutputKind(".mean.png", _write_mean, needs_measures=True),
         "color": OutputKind(".color.png", _write_color),
         "filtered": OutputKind(
             ".filtered.tif",
             _write_filtered,
-            lambda image: (image.shape, image.bands, image.dtype),
+            _have_one_type,
             depends_on_cut=False,
         ),
         "table": OutputKind(
             ".regions.csv",
             _write_table,
-            lambda image: (image.bands, image.position is None),
+            _have_one_header,
             needs_measures=True,
         ),
-        "polygons": OutputKind(
-            ".regions.geojson", _write_polygons, lambda _: None, needs_measures=True
-        ),
-        "tree": OutputKind(".tree.csv", _write_tree, lambda _: None, depends_on_cut=False),
+        "polygons": OutputKind(".regions.geojson", _write_polygons, _always, needs_measures=True),
+        "tree": OutputKind(".tree.csv", _write_tree, _always, depends_on_cut=False),
     }
 )
 
@@ -184,7 +204,7 @@ def level_name(level: float) -> str:
 def check_limits(images: Sequence[Raster], files: SegmentFiles) -> None:
     """Refuse, before the work starts, pages that are too large for a kind that is asked for."""
     if "labels" in files.write:
-        check_label_format(images, files.label_format)
+        check_label_size(images, files.label_format)
     if "polygons" in files.write:
         for image in images:
             check_size(image.shape, MAX_WHOLE_LABELS, " for --write polygons")
@@ -199,11 +219,12 @@ def write_outputs(
 ) -> None:
     """Stage and write every file of one input, whose `pages` are keyed by their numbers."""
     params = pages[min(pages)].params
+    images = [page.image for page in pages.values()]
     levels = _cut_pages(pages, source, files, workers)
     writes = []
     for name in files.write:
         kind, ending = OUTPUTS[name], ending_of(name, files)
-        groups = page_groups(list(pages), apart=not _share_a_file(pages, kind, ending))
+        groups = page_groups(list(pages), apart=not kind.share_a_file(images, files))
         for index, cuts in enumerate(levels if kind.depends_on_cut else levels[:1]):
             folder, basis = _place(params, index if kind.depends_on_cut else None)
             for tag, numbers in groups.items():
@@ -231,12 +252,6 @@ def _cut_pages(
         return dict(zip(pages, cuts, strict=True))
 
     return workers.map(cut_level, range(len(pages[min(pages)].cuts)))
-
-
-def _share_a_file(pages: dict[int, SegmentedPage], kind: OutputKind, ending: str) -> bool:
-    if kind.layout is None or ending.endswith(".png"):
-        return False
-    return len({kind.layout(page.image) for page in pages.values()}) == 1
 
 
 def _place(params: SegmentParams, level: int | None) -> tuple[str, Basis]:

@@ -31,7 +31,7 @@ from meanshift_cli.jit.lanes import (
     Lanes,
     add_saturating,
     bits,
-    capped_size,
+    capped_abs,
     convert,
     load,
     local,
@@ -125,7 +125,7 @@ def _add_inside(
     for band in range(bands):
         gap = narrow(load(planes, at + band * planes.shape[2]) - load(centers, band * WIDTH))
         store(gaps, band * WIDTH, gap)
-        size = capped_size(gap, UNIT)  # Any more is outside too, and its square would overflow.
+        size = capped_abs(gap, UNIT)  # Any more is outside too, and its square would overflow.
         used = add_saturating(used, size * size)
     inside = used < budget
     for band in range(bands):

@@ -58,3 +58,16 @@ def number_sets(parents: Array) -> int:
         poke(parents, node, peek(parents, parent))
         n_sets += parent == node
     return n_sets
+
+
+@kernel
+def flatten(parents: Array) -> None:
+    """Point every item of a union-find forest straight at its root.
+
+    Parameters
+    ----------
+    parents : (item,) array of int64
+        A root is its own parent.
+    """
+    for item in range(len(parents)):
+        parents[item] = find(parents, item)

@@ -15,7 +15,7 @@ from meanshift_cli.jit.workers import thread_pool
 from meanshift_cli.params.segment import Execution, SegmentParams
 from meanshift_cli.segmentation.devices import choose_device
 from meanshift_cli.segmentation.measures import measure
-from meanshift_cli.segmentation.pipeline import SegmentedPage, for_image, segment_page
+from meanshift_cli.segmentation.pipeline import SegmentedPage, choose_hierarchy, segment_page
 from meanshift_cli.segmentation.tiles import Tiling
 
 KEEP_MODES = 4_000_000  # Pixels. A larger image climbs again if `filtered` is asked for.
@@ -216,7 +216,7 @@ def segment(
     own_mask = None if mask is None else as_raster(_owned(mask))
     raster = Selection(as_raster(_owned(image)), params.bands, nodata, own_mask)
     with thread_pool(threads) as workers:
-        params = for_image(params, raster, workers)
+        params = choose_hierarchy(params, raster, workers)
         chosen_range = choose_range([raster], params.given_range, workers)
         device = choose_device(execution.device, raster.size, workers.count)
         tiling = Tiling(tile, keep_modes=raster.size <= KEEP_MODES)

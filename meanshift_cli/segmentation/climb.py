@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from meanshift_cli.imaging.color import farthest, fill_planes
+from meanshift_cli.imaging.color import band_bound, fill_planes
 from meanshift_cli.imaging.raster import Box, Raster
 from meanshift_cli.imaging.value_range import ValueRange
 from meanshift_cli.jit.arrays import Array
@@ -84,7 +84,7 @@ class Climb:
     @functools.cached_property
     def dtype(self) -> type[np.signedinteger]:
         """Use 16 bits if no difference can wrap around to look small. Both give the same modes."""
-        largest = farthest(self.value_range) * self.steps_per_value
+        largest = band_bound(self.value_range) * self.steps_per_value
         return np.int16 if largest < FAR_INT16 - 2 * UNIT else np.int32
 
 

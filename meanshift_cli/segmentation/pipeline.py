@@ -62,7 +62,7 @@ class SegmentedPage:
         return self._modes or filter_tiles(self.image, self.climb, self.tiling, workers)
 
 
-def for_image(
+def choose_hierarchy(
     params: SegmentParams, image: Raster, workers: Workers, in_stack: bool = False
 ) -> SegmentParams:
     """Choose which hierarchy `regions` cuts, if `params` leave that open.

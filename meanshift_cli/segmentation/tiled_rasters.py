@@ -47,10 +47,7 @@ class Tiled(Raster):
 
     def parts(self, box: Box) -> list[tuple[Box, Box]]:
         """List the tiles that `box` touches, each with the part that it shares."""
-        rows, columns = self.tile
-        reach = Box(box.top // rows * rows, box.left // columns * columns, *box[2:])
-        tiles = [Box(t, k, t + rows, k + columns) for t, k, _, _ in reach.tiles(rows, columns)]
-        return [(tile, tile.clipped(box)) for tile in tiles]
+        return [(tile, tile.clipped(box)) for tile in box.cells(*self.tile)]
 
 
 class LabelMap(Tiled):

@@ -19,7 +19,7 @@ from meanshift_cli.jit.kernel import kernel
 from meanshift_cli.jit.lanes import (
     WIDTH,
     Lanes,
-    capped_size,
+    capped_abs,
     convert,
     load,
     local,
@@ -328,7 +328,7 @@ def _scaled(sums: Lanes, scale: float) -> Lanes:
 
 @helper
 def _absolute(values: Lanes) -> Lanes:
-    return capped_size(values, INT16_MAX)
+    return capped_abs(values, INT16_MAX)
 
 
 @helper

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from meanshift_cli.clustering.kmeans.fit import count_distinct, refine
-from meanshift_cli.clustering.kmeans.lloyd import Search
+from meanshift_cli.clustering.kmeans.lloyd import NearestCenterSearch
 from meanshift_cli.clustering.kmeans.models import MODELS
 from meanshift_cli.clustering.kmeans.starts import choose_seeds
 from meanshift_cli.errors import MeanshiftError
@@ -136,9 +136,9 @@ class GridWords:
         return np.clip(strides_from_first + 0.5, 0, n_patches - 1).astype(np.intp)
 
     @functools.cached_property
-    def _nearest_center(self) -> Search:
+    def _nearest_center(self) -> NearestCenterSearch:
         model = MODELS[self.grid.model]
-        return Search(model.points(self.centers), model, np.dtype(np.float32))
+        return NearestCenterSearch(model.points(self.centers), model, np.dtype(np.float32))
 
 
 def learn_grid_words(images: Collection[WorkingImage], params: PatchesParams) -> GridWords:

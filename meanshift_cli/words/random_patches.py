@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanshift_cli.clustering.kmeans.fit import count_distinct, fit
-from meanshift_cli.clustering.kmeans.lloyd import Search
+from meanshift_cli.clustering.kmeans.lloyd import NearestCenterSearch
 from meanshift_cli.clustering.kmeans.models import MODELS
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.jit.arrays import Array
@@ -131,7 +131,9 @@ class _AnchorSplitter:
         flat_anchor = anchor.reshape(n_pixels, n_channels)
         centers = self._fit_centers(flat_anchor)
 
-        nearest_center = Search(np.log(centers), MODELS["histogram"], np.dtype(np.float32))
+        nearest_center = NearestCenterSearch(
+            np.log(centers), MODELS["histogram"], np.dtype(np.float32)
+        )
         labels = np.empty(n_pixels, np.int32)
         for batch in spans(n_pixels, PIXELS_PER_BATCH):
             # The nearest center does not depend on a row's total, so these need no normalizing.

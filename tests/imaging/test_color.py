@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.color import rgb2lab
 
-from meanshift_cli.imaging.color import farthest, from_bands, to_bands, to_bytes
+from meanshift_cli.imaging.color import band_bound, from_bands, to_bands, to_bytes
 from meanshift_cli.imaging.value_range import Space, ValueRange
 
 
@@ -45,7 +45,7 @@ def test_values_beyond_black_and_white_stay_in_bounds_and_come_back(space, bands
     values = uniform(-1, 3, bands)
     value_range = range_of(bands, space, compressed=compressed, largest=3.0)
     compared = to_bands(values, value_range)
-    assert np.abs(compared).max() <= farthest(value_range)
+    assert np.abs(compared).max() <= band_bound(value_range)
     restored = from_bands(compared.transpose(2, 0, 1), value_range)
     assert_allclose(restored.transpose(1, 2, 0), values, atol=0.02)
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
-from meanshift_cli.imaging.network import CENTER, LAYERS, SPREAD, describe_cells
+from meanshift_cli.imaging.network import INPUT_MEAN, INPUT_SCALE, LAYERS, describe_cells
 
 
 def random_model(random):
@@ -19,7 +19,7 @@ def random_model(random):
 
 def naive_network(lab, model):
     features = np.pad(lab, [(0, len(lab) % 2), (0, lab.shape[1] % 2), (0, 0)], "edge")
-    features = (features - CENTER) / SPREAD
+    features = (features - INPUT_MEAN) / INPUT_SCALE
     outputs = []
     for number, layer in enumerate(LAYERS):
         if layer.skip is not None:

@@ -75,7 +75,7 @@ def every_operation(numbers, floats, wide, out, scaled):
     a, b = lanes.load(numbers, 3), lanes.load(numbers, 40)
     lanes.store(out, 0, lanes.totals(numbers, 1))
     lanes.store(out, 16, lanes.add_saturating(a, b))
-    lanes.store(out, 32, lanes.capped_size(a, 9000))
+    lanes.store(out, 32, lanes.capped_abs(a, 9000))
     lanes.store(out, 48, lanes.where((a < b) | (a == 3), a * b - 1, (a >> 2) & (b << 1)))
     lanes.store(out, 64, lanes.narrow(lanes.load(wide, 0)) + lanes.ramp(np.int16))
     lanes.poke(out, 80, lanes.total(a))

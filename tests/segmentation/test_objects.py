@@ -2,14 +2,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from PIL import Image
-from scipy.signal import correlate
 from sklearn.metrics import adjusted_rand_score
 from support import is_tidy, photo
 
 from meanshift_cli import segment
-from meanshift_cli.imaging import network
 from meanshift_cli.imaging.raster import as_raster
 from meanshift_cli.imaging.value_range import choose_range
 from meanshift_cli.jit.workers import SERIAL
@@ -106,21 +104,6 @@ def test_the_tree_lists_every_node_once(merge):
         np.bincount(tree["parent"], tree["area"])[result.count + 1 :], tree["area"][result.count :]
     )
     assert (tree["level"][tree["parent"][:-1] - 1] >= tree["level"][:-1]).all()
-
-
-def test_the_network_agrees_with_plain_correlation():
-    model, lab = packaged_model(), np.random.default_rng(0).normal(40, 20, (22, 38, 3))
-    x, outputs = (lab - network.CENTER) / network.SPREAD, []
-    for number, layer in enumerate(network.LAYERS):
-        if layer.skip is not None:
-            skip = outputs[layer.skip]
-            x = x.repeat(2, 0).repeat(2, 1)[: len(skip), : skip.shape[1]] + skip
-        filters = np.concatenate(np.moveaxis(model[f"filters{number}"], 4, 1))
-        padded = np.pad(x, ((1,), (1,), (0,)))
-        x = np.dstack([correlate(padded, f, "valid", "direct") for f in filters])
-        raw = x[:: layer.stride, :: layer.stride] + model[f"bias{number}"]
-        outputs.append(x := raw.clip(0))
-    assert_allclose(network.describe_cells(lab.astype(np.float32), model), raw, atol=2e-3)
 
 
 def cut_graph(graph, labels):

@@ -45,7 +45,7 @@ class LloydRun:
         return len(self.losses) - 1
 
 
-class Search:
+class NearestCenterSearch:
     """Means, packed for the search of the nearest one.
 
     With u = x - origin for a point x, and g = m - origin for a mean m, the divergence is
@@ -117,7 +117,7 @@ def _in_groups(values: Array, group_size: int, filler: float, dtype: np.dtype) -
 
 def nearest(points: Array, means: Array, model: Model, workers: Workers) -> Array:
     """Return the number of each point's nearest mean. A point's result depends on no other."""
-    search = Search(means, model, points.dtype)
+    search = NearestCenterSearch(means, model, points.dtype)
     labels = np.empty(len(points), np.int32)
     workers.map(lambda chunk: search.run(points[chunk], labels[chunk]), chunks(points))
     return labels
@@ -190,7 +190,7 @@ def _assign_and_add_up(
     data: WeightedPoints, means: Array, labels: Array, workers: Workers
 ) -> _ClusterTotals:
     """Fill `labels` with the nearest means, adding up each chunk while it is in the cache."""
-    search = Search(means, data.model, data.points.dtype)
+    search = NearestCenterSearch(means, data.model, data.points.dtype)
 
     def visit(chunk: slice) -> _ClusterTotals:
         points = data.points[chunk]

@@ -32,7 +32,7 @@ from meanshift_cli.jit.lanes import (
     total,
     where,
 )
-from meanshift_cli.segmentation._union_find import find, unite
+from meanshift_cli.segmentation._union_find import unite
 
 COUNT, SCATTER, LOW, HIGH, MEAN = range(5)
 FIELDS_PER_AXIS = 3
@@ -220,19 +220,6 @@ def link_neighbors(
             while close:
                 unite(parents, point, leaf * WIDTH + lowest_bit(close))
                 close &= close - 1
-
-
-@kernel
-def flatten(parents: Array) -> None:
-    """Point every item of a union-find forest straight at its root.
-
-    Parameters
-    ----------
-    parents : (item,) array of int64
-        A root is its own parent.
-    """
-    for item in range(len(parents)):
-        parents[item] = find(parents, item)
 
 
 @helper

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanshift_cli.clustering.points._climb import share_paths
-from meanshift_cli.clustering.points._kd_tree import flatten
 from meanshift_cli.clustering.points.kd_tree import KDTree
 from meanshift_cli.jit.arrays import Floats, Ints
 from meanshift_cli.jit.workers import Workers
+from meanshift_cli.segmentation._union_find import flatten
 
 TOLERANCE = 1e-3  # A climb ends with a step shorter than this, in bandwidths.
 MAX_STEPS = 1000  # A safeguard: with a flat window, every climb ends by itself.

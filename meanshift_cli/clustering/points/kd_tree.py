@@ -16,7 +16,6 @@ from meanshift_cli.clustering.points._kd_tree import (
     LOW,
     MEAN,
     SCATTER,
-    flatten,
     link_neighbors,
     nearest_points,
     sum_windows,
@@ -25,6 +24,7 @@ from meanshift_cli.jit.arrays import Floats, Ints
 from meanshift_cli.jit.kernel import Constant
 from meanshift_cli.jit.lanes import WIDTH
 from meanshift_cli.jit.workers import Workers, spans
+from meanshift_cli.segmentation._union_find import flatten
 
 MAX_UNROLLED_DIMS = 3  # Each of the common numbers of axes gets its own build of `sum_windows`.
 

@@ -143,7 +143,9 @@ def _with_sidecars(image: DecodedImage, request: ReadRequest) -> DecodedImage:
         page.position = position_from_world_file(request.path)
 
     mask_path = request.path + MASK_SUFFIX
-    if image.reduced_from is None and os.path.isfile(mask_path):
-        mask = _open(ReadRequest(mask_path, request.resources)).pages[0]
-        return DecodedImage([Selection(page, mask=mask)])
-    return image
+    if not os.path.isfile(mask_path):
+        return image
+    if image.reduced_from:  # The mask fits only the full size.
+        return _open(ReadRequest(request.path, request.resources))
+    mask = _open(ReadRequest(mask_path, request.resources)).pages[0]
+    return DecodedImage([Selection(page, mask=mask)])

@@ -1,8 +1,7 @@
 """Write label maps, band images and pictures.
 
 To add a format for `--label-format`, write a function like `_write_npy_labels`, give it a row in
-`LABEL_WRITERS`, and add its name to `LABEL_FORMATS` in `params/segment.py` and to the help text in
-`cli/options.py`.
+`LABEL_WRITERS`, and add its name to `LABEL_FORMATS` in `params/segment.py`.
 """
 
 import functools
@@ -169,14 +168,18 @@ def write_label_pages(path: str, pages: Sequence[Raster], workers: Workers) -> N
     LABEL_WRITERS[label_format].write(path, pages, dtype, workers)
 
 
-def check_label_format(pages: Iterable[Raster], label_format: str) -> bool:
-    """Refuse pages that are too large for the format, and tell whether each needs its own file."""
-    writer = LABEL_WRITERS[label_format]
+def check_label_size(pages: Iterable[Raster], label_format: str) -> None:
+    """Refuse pages that are too large for the format."""
+    limit = LABEL_WRITERS[label_format].max_pixels
+    if limit is not None:
+        for page in pages:
+            check_size(page.shape, limit, f" for --label-format {label_format}")
+
+
+def labels_share_a_file(pages: Iterable[Raster], label_format: str) -> bool:
+    """Tell whether the label maps of these pages can be written as one stack."""
     shapes = {page.shape for page in pages}
-    if writer.max_pixels is not None:
-        largest = max(shapes, key=math.prod)
-        check_size(largest, writer.max_pixels, f" for --label-format {label_format}")
-    return not writer.holds_stacks or len(shapes) > 1
+    return LABEL_WRITERS[label_format].holds_stacks and len(shapes) == 1
 
 
 def page_groups(numbers: Sequence[int], apart: bool) -> dict[str, list[int]]:

@@ -31,7 +31,7 @@ DAMAGE_ERRORS = (
 )
 
 
-class Entries(dict[str, Any]):
+class SavedEntries(dict[str, Any]):
     """Arrays or settings from a file. Asking for a missing one reports the file as damaged."""
 
     def __init__(self, path: Path, entries: Mapping[str, Any]) -> None:
@@ -60,7 +60,7 @@ def encode_saved(kind: str, settings: Mapping[str, Any], arrays: Mapping[str, Ar
     return buffer.getvalue()
 
 
-def load_saved(path: Path, kind: str) -> tuple[Entries, Entries]:
+def load_saved(path: Path, kind: str) -> tuple[SavedEntries, SavedEntries]:
     """Return the settings and the arrays of a file of this `kind`.
 
     Raises
@@ -79,12 +79,14 @@ def load_saved(path: Path, kind: str) -> tuple[Entries, Entries]:
         raise damaged(path, str(error)) from error
 
 
-def checked(arrays: Entries, name: str, kinds: str, shape: tuple[int | None, ...]) -> Array:
+def checked_array(
+    arrays: SavedEntries, name: str, kinds: str, shape: tuple[int | None, ...]
+) -> Array:
     """Return a saved array, or report the file as damaged unless it is finite and as described.
 
     Parameters
     ----------
-    arrays : Entries
+    arrays : SavedEntries
     name : str
     kinds : str
         The letters of the types that it may have: numpy's kinds, such as "f" for any float, or
@@ -107,7 +109,7 @@ def _encode_array(array: Array) -> bytes:
     return buffer.getvalue()
 
 
-def _read_archive(file: BinaryIO, path: Path, kind: str) -> tuple[Entries, Entries]:
+def _read_archive(file: BinaryIO, path: Path, kind: str) -> tuple[SavedEntries, SavedEntries]:
     foreign = MeanshiftError(f"{path} is not a {kind} file made by meanshift")
     first_bytes = file.read(len(ZIP_SIGNATURE))
     if not ZIP_SIGNATURE.startswith(first_bytes):  # A file cut off before this counts as damaged.
@@ -120,7 +122,7 @@ def _read_archive(file: BinaryIO, path: Path, kind: str) -> tuple[Entries, Entri
         header = json.loads(str(archive[HEADER_NAME]))
         _check_header(header, path, kind)
         arrays = {name: archive[name] for name in archive if name != HEADER_NAME}
-    return Entries(path, header["settings"]), Entries(path, arrays)
+    return SavedEntries(path, header["settings"]), SavedEntries(path, arrays)
 
 
 def _check_header(header: Mapping[str, Any], path: Path, kind: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meanshift_cli.files.saved.archive import checked, damaged, encode_saved, load_saved
+from meanshift_cli.files.saved.archive import checked_array, damaged, encode_saved, load_saved
 from meanshift_cli.files.saved.vocabulary import check_vocabulary
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.words import LAYOUT_SIDE
@@ -54,12 +54,12 @@ def read_bags(path: Path) -> SavedBags:
     settings, arrays = load_saved(path, "bags")
     check_vocabulary(settings, arrays)
 
-    names = checked(arrays, "images", "U", (None,)).tolist()
+    names = checked_array(arrays, "images", "U", (None,)).tolist()
     n_images = len(names)
     n_words = settings["levels"][0]
-    paths = checked(arrays, "paths", "U", (n_images,)).tolist()
-    bags = checked(arrays, "bags", "f", (n_images, n_words))
-    layouts = checked(arrays, "layouts", "B", (n_images, LAYOUT_SIDE**2))
+    paths = checked_array(arrays, "paths", "U", (n_images,)).tolist()
+    bags = checked_array(arrays, "bags", "f", (n_images, n_words))
+    layouts = checked_array(arrays, "layouts", "B", (n_images, LAYOUT_SIDE**2))
     has_words = bags.any(axis=1)
     if bags.min() < 0 or not has_words.all():
         raise damaged(path, "'bags' are not distributions")

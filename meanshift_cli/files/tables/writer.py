@@ -39,12 +39,12 @@ def write_csv(path: str | Path, columns: Mapping[str, Any], digits: int = 10) ->
             file.write(_format_rows(prepared, rows))
 
 
-def kept_apart(columns: dict[str, Any], own: Collection[str]) -> dict[str, Any]:
+def rename_clashing(columns: dict[str, Any], own: Collection[str]) -> dict[str, Any]:
     """Rename the user's `columns` where they clash with the headings that the output adds, `own`.
 
     Examples
     --------
-    >>> kept_apart({"x": [0.5], "cluster": [7]}, own=["cluster"])
+    >>> rename_clashing({"x": [0.5], "cluster": [7]}, own=["cluster"])
     {'x': [0.5], 'input_cluster': [7]}
     """
     renamed = {}

@@ -329,6 +329,12 @@ def test_a_mask_file_beside_the_image_is_applied():
     assert_array_equal(page.valid, GRAY > 99)
 
 
+def test_a_mask_file_applies_to_a_jpeg_that_could_be_read_smaller():
+    save("a.jpg.msk", (GRAY > 99).astype(np.uint8), format="TIFF")
+    with open_picture(save("a.jpg", RGB), pixels=16) as (raster, _):
+        assert_array_equal(raster.read(raster.box).valid, GRAY > 99)
+
+
 @pytest.mark.parametrize(("name", "world"), [("a.tif", "a.tfw"), ("a.JPG", "a.JGW")])
 def test_a_world_file_places_the_labels(name, world):
     rasterio = pytest.importorskip("rasterio")

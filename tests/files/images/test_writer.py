@@ -4,7 +4,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from meanshift_cli.files.images.writer import LABEL_WRITERS, check_label_format, write_label_pages
+from meanshift_cli.files.images.writer import LABEL_WRITERS, labels_share_a_file, write_label_pages
 from meanshift_cli.imaging.raster import ArrayRaster
 from meanshift_cli.jit.workers import SERIAL
 from meanshift_cli.params.segment import LABEL_FORMATS
@@ -30,6 +30,6 @@ def test_labels_read_back_as_they_were_written(tmp_path, suffix, load):
 
 
 def test_pages_get_files_of_their_own_as_png_or_if_their_sizes_differ():
-    assert not check_label_format(PAGES, "tif")
-    assert check_label_format(PAGES, "png")
-    assert check_label_format([*PAGES, ArrayRaster(LABELS[0, :9])], "tif")
+    assert labels_share_a_file(PAGES, "tif")
+    assert not labels_share_a_file(PAGES, "png")
+    assert not labels_share_a_file([*PAGES, ArrayRaster(LABELS[0, :9])], "tif")

@@ -3,7 +3,7 @@ import pytest
 
 from meanshift_cli import MeanshiftError
 from meanshift_cli.files.saved import archive as saved
-from meanshift_cli.files.saved.archive import Entries, checked, encode_saved, load_saved
+from meanshift_cli.files.saved.archive import SavedEntries, checked_array, encode_saved, load_saved
 
 ARRAYS = {"b": np.arange(600.0).reshape(20, 30), "a": np.array(["é", "=1"])}
 
@@ -45,7 +45,7 @@ def test_damaged_foreign_and_newer_are_told_apart(tmp_path, monkeypatch):
 
 
 def test_an_axis_of_any_length_may_not_be_empty(tmp_path):
-    arrays = Entries(tmp_path / "fit.npz", {"full": np.ones((2, 3)), "empty": np.ones((0, 3))})
-    assert checked(arrays, "full", "f", (None, 3)) is arrays["full"]
+    arrays = SavedEntries(tmp_path / "fit.npz", {"full": np.ones((2, 3)), "empty": np.ones((0, 3))})
+    assert checked_array(arrays, "full", "f", (None, 3)) is arrays["full"]
     with pytest.raises(MeanshiftError, match="'empty' has the wrong shape"):
-        checked(arrays, "empty", "f", (None, 3))
+        checked_array(arrays, "empty", "f", (None, 3))

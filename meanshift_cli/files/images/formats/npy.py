@@ -3,7 +3,7 @@
 import numpy as np
 
 from meanshift_cli.files.images.decoding import DecodedImage, ReadRequest, check_size
-from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, plain
+from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, to_kernel_type
 from meanshift_cli.params.limits import MAX_PIXELS
 
 
@@ -23,4 +23,4 @@ class NpyRaster(ArrayRaster):
     def read(self, box: Box) -> Pixels:
         mapped = np.atleast_3d(np.load(self.path, mmap_mode="r"))
         window = np.array(mapped[box.within(self.box)], order="C")
-        return Pixels(plain(window))
+        return Pixels(to_kernel_type(window))

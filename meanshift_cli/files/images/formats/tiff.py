@@ -30,7 +30,7 @@ from meanshift_cli.files.images.formats.tiff_colors import (
     nodata_value,
 )
 from meanshift_cli.files.images.map_position import position_from_tags
-from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, Raster, both, has_data
+from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, Raster, has_data, valid_in_both
 from meanshift_cli.params.limits import MAX_DECODED_PIXELS
 
 KINDS_WITHOUT_AXES = ("generic", "uniform")  # Of series that tifffile only guessed from shapes.
@@ -93,10 +93,10 @@ class TiffRaster(Raster):
 
         if self.nodata is not None:  # It refers to the samples as they are stored.
             with_data = [has_data(samples[..., : self.bands], self.nodata) for samples in stored]
-            valid = both(valid, np.logical_or.reduce(with_data))
+            valid = valid_in_both(valid, np.logical_or.reduce(with_data))
         if self.mask is not None:
             unmasked = self.reader.read(self.mask, box)[..., 0] != 0
-            valid = both(valid, unmasked)
+            valid = valid_in_both(valid, unmasked)
         return Pixels(values, valid)
 
 

@@ -86,7 +86,7 @@ class ChunkReader:
         chunks_across = math.ceil(width / chunk_width)
         chunks_per_plane = math.ceil(height / chunk_height) * chunks_across
 
-        for cell in _cells(box, chunk_height, chunk_width):
+        for cell in box.cells(chunk_height, chunk_width):
             index_in_plane = cell.top // chunk_height * chunks_across + cell.left // chunk_width
             overlap = cell.clipped(box)
             rows, columns = overlap.within(box)
@@ -123,13 +123,6 @@ class ChunkReader:
             while self._cached_bytes > CACHE_BYTES and len(self._cache) > fewest_kept:
                 _, oldest = self._cache.popitem(last=False)
                 self._cached_bytes -= oldest.nbytes
-
-
-def _cells(box: Box, height: int, width: int) -> list[Box]:
-    """List the whole cells that `box` touches in a grid that starts at the origin."""
-    tops = range(box.top // height * height, box.bottom, height)
-    lefts = range(box.left // width * width, box.right, width)
-    return [Box(top, left, top + height, left + width) for top in tops for left in lefts]
 
 
 def _is_stored_as_array(keyframe: TiffPage) -> bool:

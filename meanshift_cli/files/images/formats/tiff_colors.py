@@ -11,7 +11,7 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffPage
 
 from meanshift_cli.files.images.decoding import NODATA_TAG, srgb_transform
-from meanshift_cli.imaging.raster import Pixels, plain
+from meanshift_cli.imaging.raster import Pixels, to_kernel_type
 from meanshift_cli.jit.arrays import Array
 
 JPEG_COMPRESSIONS = (
@@ -74,7 +74,7 @@ def interpret(keyframe: TiffPage, samples: Array) -> Pixels:
     if samples.dtype == np.uint8 and white < 255:  # Stretch samples of fewer than 8 bits.
         white_by_band = 2.0 ** np.array(keyframe.bitspersample) - 1
         samples = _rounded_to(samples.dtype, samples * (255 / white_by_band))
-    return Pixels(plain(samples), valid)
+    return Pixels(to_kernel_type(samples), valid)
 
 
 def _remove_alpha(keyframe: TiffPage, samples: Array, white: float) -> Pixels:

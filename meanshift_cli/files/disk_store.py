@@ -9,7 +9,7 @@ from meanshift_cli.jit.arrays import Array
 
 
 @dataclass(frozen=True)
-class Spill:
+class DiskStore:
     """A store of named arrays in a folder."""
 
     folder: str
