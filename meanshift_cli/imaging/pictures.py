@@ -78,14 +78,14 @@ def draw_overlay(
     """
     shape = _picture_shape(image.shape)
     line = _line_width(shape, count)
-    tints = (label_colors(count if tint else 0) * tint).astype(np.uint8)
+    tints = (label_colors(count) * tint).astype(np.uint8) if tint else None
 
     def draw(box: Box) -> Array:
         values = resize(image, shape, Resampling.NEAREST, window=box).values
         picture = _as_rgb(to_bytes(values, value_range))
         around = box.grown(line).clipped(Box(0, 0, *shape))
         nearby = resize(labels, shape, Resampling.NEAREST, window=around).values[..., 0]
-        if tint:
+        if tints is not None:
             own = np.ascontiguousarray(nearby[box.within(around)], np.uint32)
             mix_colors(own, tints, int(256 * (1 - tint)), picture)
         draw_boundaries(_extended(nearby, around, box.grown(line)), line, picture)

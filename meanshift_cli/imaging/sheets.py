@@ -87,11 +87,15 @@ def _mosaic(patches: Sequence[Array], per_row: int, patch_side: int) -> Array:
     pitch = patch_side + PATCH_GAP
     side = PATCH_GAP + per_row * pitch
     mosaic = np.full((side, side, 3), MISSING, np.uint8)
-    for number, patch in enumerate(patches):
+    if not patches:
+        return mosaic
+    # One call enlarges them all, as a strip.
+    strip_shape = len(patches) * patch_side, patch_side
+    strip = resize(np.concatenate(patches), strip_shape, Resampling.NEAREST).values
+    for number, enlarged in enumerate(strip.reshape(len(patches), patch_side, patch_side, -1)):
         row, column = divmod(number, per_row)
         top = PATCH_GAP + row * pitch
         left = PATCH_GAP + column * pitch
-        enlarged = resize(patch, (patch_side, patch_side), Resampling.NEAREST).values
         mosaic[top : top + patch_side, left : left + patch_side] = enlarged
     return mosaic
 

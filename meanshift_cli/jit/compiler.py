@@ -8,7 +8,6 @@ from types import MappingProxyType
 from typing import Any
 
 import numba
-import numpy as np
 from numba import types
 from numba.extending import overload
 
@@ -57,7 +56,7 @@ def _register(helper: Callable[..., Any]) -> None:
 def _numba_type(entry: Any) -> Any:
     if isinstance(entry, tuple):
         dtype, dimensions, layout = entry
-        return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, layout)
+        return types.Array(numba.from_dtype(dtype), dimensions, layout)
     if isinstance(entry, int):
         return types.literal(entry)
     return getattr(types, entry)

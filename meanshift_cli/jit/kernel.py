@@ -16,6 +16,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.cache import object_code
 from meanshift_cli.jit.helpers import Signature
 
@@ -26,7 +27,10 @@ MAX_UNROLLED_BANDS = 8
 # numba's calling convention. A function takes a pointer to its result, one to an exception, and
 # then its arguments, with each array as five words, its shape and its strides. It returns a status.
 ARRAY_WORDS = 5
+WORD_BYTES = 8
 RETURNED_VALUE, RETURNED_NONE = 0, -2
+Slots = ctypes.c_int64 * 2  # For the result and for an exception.
+FLOATS = (float, np.floating)
 
 # LLVM is not safe to use from two threads. A fork waits for the lock, or the child would inherit
 # it from a thread that is not there to release it.
@@ -53,14 +57,14 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
-        signature = tuple(map(_type_of, arguments))
-        if signature not in builds:
+        signature, words = _unpack(arguments)
+        build = builds.get(signature)
+        if build is None:
             with _LLVM_LOCK:
-                if signature not in builds:
-                    builds[signature] = _link(function, signature)
-        slots = (ctypes.c_int64 * 2)()  # For the result and for an exception.
+                build = builds[signature] = builds.get(signature) or _link(function, signature)
+        slots = Slots()
         address = ctypes.addressof(slots)
-        status = builds[signature](address, address + 8, *_flattened(arguments))
+        status = build(address, address + WORD_BYTES, *words)
         if status not in (RETURNED_VALUE, RETURNED_NONE):
             raise RuntimeError(f"kernel {function.__name__} failed")
         return int(slots[0])
@@ -68,27 +72,32 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return cast(Callable[Arguments, Result], call)
 
 
-def _type_of(argument: Any) -> Any:
-    """Return one entry of a `Signature`."""
-    if isinstance(argument, np.ndarray):
-        layout = "C" if argument.flags.c_contiguous else "A"
-        return argument.dtype.str, argument.ndim, layout
-    if isinstance(argument, Constant):
-        return int(argument)
-    return "float64" if isinstance(argument, float | np.floating) else "int64"
-
-
-def _flattened(arguments: tuple[Any, ...]) -> list[Any]:
+def _unpack(arguments: tuple[Any, ...]) -> tuple[Signature, list[Any]]:
+    """Return the types of the arguments, and the arguments as machine words."""
+    types: list[Any] = []
     words: list[Any] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
-            words += (0, 0)  # numba's record of the memory's owner, which a kernel never needs.
-            words += (argument.size, argument.itemsize, argument.ctypes.data)
+            layout = "C" if argument.flags.c_contiguous else "A"
+            types.append((argument.dtype, argument.ndim, layout))
+            # The first two are numba's record of the memory's owner, which a kernel never needs.
+            words += (0, 0, argument.size, argument.itemsize, _address(argument))
             words += argument.shape
             words += argument.strides
+            continue
+        if isinstance(argument, Constant):
+            types.append(int(argument))
         else:
-            words.append(argument)
-    return words
+            types.append("float64" if isinstance(argument, FLOATS) else "int64")
+        words.append(argument)
+    return tuple(types), words
+
+
+def _address(array: Array) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    except (TypeError, ValueError):  # It is read-only, strided or empty. This way is slower.
+        return int(array.ctypes.data)
 
 
 def _link(function: Callable[..., Any], signature: Signature) -> Any:

@@ -5,7 +5,6 @@ the number of threads, so that results do not depend on that number.
 """
 
 import contextlib
-import math
 import os
 import threading
 import time
@@ -25,6 +24,7 @@ Result = TypeVar("Result")
 
 TASKS_PER_THREAD = 8  # How far `stream` works ahead, so that one slow task holds up no thread.
 BRIEF_TASK = 0.003  # Seconds. Threads would spend such tasks handing the GIL back and forth.
+RECENT_TASKS = 8  # That is judged by so many.
 
 
 @dataclass(frozen=True)
@@ -157,23 +157,25 @@ class _Launcher(Generic[Item, Result]):
     workers: Workers
     function: Callable[[Item, Workers], Result]
     weight: float
-    expected_seconds: float = math.inf
+    recent_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_TASKS))
 
     def __call__(self, item: Item) -> Future[Result]:
         pool = self.workers.pool
-        if pool and self.workers.count > 1 and self.expected_seconds > BRIEF_TASK:
+        if pool and self.workers.count > 1 and not self._are_tasks_brief():
             return pool.submit(self._run, item)
         finished: Future[Result] = Future()
         finished.set_result(self._run(item))
         return finished
 
+    def _are_tasks_brief(self) -> bool:
+        """Go by the mean: one long task among brief ones is still worth a thread."""
+        recent = self.recent_seconds.copy()
+        return len(recent) == RECENT_TASKS and sum(recent) < RECENT_TASKS * BRIEF_TASK
+
     def _run(self, item: Item) -> Result:
         workers = self.workers.part(self.weight)
         began = time.thread_time()
         result = self.function(item, workers)
-        seconds = time.thread_time() - began
+        self.recent_seconds.append(time.thread_time() - began)
         workers.progress.advance(1)
-        # One brief task among long ones should not end the use of threads, so the past fades.
-        faded = min(self.expected_seconds, 1.0) / 2
-        self.expected_seconds = max(seconds, faded)
         return result

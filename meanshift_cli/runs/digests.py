@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import xxhash
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**18  # It stays in the CPU's cache between being read and being digested.
 HUGE_BYTES = 2**30
 # A file changed this recently could change again without its times showing it. FAT's times, the
 # coarsest in use, have steps of two seconds.

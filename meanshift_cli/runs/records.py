@@ -86,10 +86,11 @@ class Record:
 
     def append(self, entry: dict[str, Any], create: bool = False) -> None:
         """Add a line to the log. With `create`, raise FileExistsError unless this starts it."""
-        with open(self.log, "xb" if create else "ab") as file:
+        with open(self.log, "xb" if create else "ab", buffering=0) as file:
             file.write(b"\n" + json.dumps(entry).encode())
 
-    def _apply(self, entry: dict[str, Any]) -> None:
+    def apply(self, entry: dict[str, Any]) -> None:
+        """Take in one line of the log."""
         self.source = entry.get("source", self.source)
         self.stamps.update(entry.get("stamps", {}))
         self.unverified.update(entry.get("outputs", ()))
@@ -108,26 +109,31 @@ class Record:
 
 def read_record(log: str) -> Record:
     """Read the log at this path. If there is none, the record has no source."""
-    record = Record(log)
     try:
         with open(log, "rb", buffering=0) as file:
-            lines = file.read().splitlines()
+            return _parse(log, file.read())
     except (FileNotFoundError, NotADirectoryError):
-        return record
-    for line in filter(None, lines):
-        # A full disk can cut a line short, and a crash can garble one.
-        with contextlib.suppress(ValueError, TypeError, AttributeError):
-            record._apply(json.loads(line))
-    return record
+        return Record(log)
 
 
 @contextlib.contextmanager
 def locked_record(log: str) -> Iterator[Record]:
     """Read a record, and have other runs for the same result wait until this block ends."""
-    with open(log, "ab", buffering=0) as file:
+    with open(log, "a+b", buffering=0) as file:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(file, fcntl.LOCK_EX)
-        yield read_record(log)
+        file.seek(0)
+        yield _parse(log, file.read())
+
+
+def _parse(log: str, content: bytes) -> Record:
+    record = Record(log)
+    for line in filter(None, content.decode("ascii", "replace").split("\n")):
+        try:
+            record.apply(json.loads(line))
+        except (ValueError, TypeError, AttributeError):
+            continue  # A full disk can cut a line short, and a crash can garble one.
+    return record
 
 
 def log_path(folder: str, stem: str, key: str) -> str:

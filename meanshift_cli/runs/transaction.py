@@ -9,6 +9,7 @@ A transaction keeps these promises for every command:
 """
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -51,6 +52,17 @@ class Setup:
     recipe: Recipe
     force: bool
     shared_content: str
+
+    @functools.cached_property
+    def settings_digest(self) -> str:
+        """The digest of all that shapes the files, besides their sources."""
+        return digest_of(__version__, REVISION, self.recipe.settings)
+
+    @functools.cached_property
+    def essentials_digest(self) -> str:
+        """The digest of what two files must share, besides their source, in order to agree."""
+        essentials = self.recipe.essentials
+        return digest_of(REVISION, self.recipe.settings if essentials is None else essentials)
 
 
 @dataclass(frozen=True)
@@ -98,10 +110,8 @@ class Transaction:
     @property
     def basis(self) -> Basis:
         """What its files are made from, unless a job says otherwise."""
-        recipe = self.setup.recipe
-        essentials = recipe.settings if recipe.essentials is None else recipe.essentials
         source = digest_of(self.content, self.setup.shared_content, self.listing)
-        return {"source": source, "settings": digest_of(REVISION, essentials)}
+        return {"source": source, "settings": self.setup.essentials_digest}
 
     def temporary(self, suffix: str = "") -> str:
         """Return an unused path that is removed when the run ends."""
@@ -121,17 +131,18 @@ class Transaction:
         MeanshiftError
             If it is clear before any work that an edited file is in the way.
         """
-        if self.setup.force or not self.claim.record.last:
+        folder, record = self.setup.folder, self.claim.record
+        if self.setup.force or not record.last:
             return None
-        with locked_record(self.claim.record.log) as record:
-            if record.last and self._is_intact(record.last):
-                for name in record.last.outputs:
-                    os.utime(f"{self.setup.folder}/{name}")
-                if self.digests.learned:
-                    record.append({"stamps": self.digests.learned})
-                return record.last
+        if self._is_intact(record.last):
+            for name in record.last.outputs:
+                os.utime(f"{folder}/{name}")
+            if self.digests.learned:
+                record.append({"stamps": self.digests.learned})
+            return record.last
+        with locked_record(record.log) as current:
             expected = {self.stem + ending for ending in self.setup.recipe.endings}
-            for file in find_existing(self.setup.folder, record, expected & record.owned):
+            for file in find_existing(folder, current, expected & current.owned):
                 file.check_dispensable()
         return None
 
@@ -166,16 +177,14 @@ class Transaction:
     @property
     def _state(self) -> str:
         """A digest of all that goes into the result."""
-        settings = self.setup.recipe.settings
-        return digest_of(__version__, REVISION, settings, self.basis["source"])
+        return digest_of(self.setup.settings_digest, self.basis["source"])
 
     def _is_intact(self, last: Summary) -> bool:
         if last.state != self._state:
             return False
         found = find_existing(self.setup.folder, self.claim.record, last.outputs)
-        return {file.name: file.digest for file in found} == dict(
-            zip(last.outputs, last.digests, strict=True)
-        )
+        recorded = dict(zip(last.outputs, last.digests, strict=True))
+        return {file.name: file.digest for file in found} == recorded
 
     def _outgoing(self, record: Record, new_digests: Mapping[str, str]) -> list[Existing]:
         """List the files that must go before the new ones come, and check that they may."""

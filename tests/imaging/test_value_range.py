@@ -20,6 +20,10 @@ from meanshift_cli.imaging.value_range import (
     is_photo,
     range_for_pictures,
 )
+from meanshift_cli.jit.workers import SERIAL
+from meanshift_cli.params.segment import SegmentParams
+from meanshift_cli.segmentation.pipeline import segment_page
+from meanshift_cli.segmentation.tiles import Tiling
 
 
 def discs(side=250, pitch=50, radius=12):
@@ -151,13 +155,18 @@ def test_a_dim_photo_is_stretched(factor):
     assert result.count > 1.5 * segment(dim, value_range=(0, 255)).count
 
 
+def count_regions(raster):
+    page = segment_page(raster, choose_range([raster]), SegmentParams(), "cpu", Tiling(), SERIAL)
+    return page.cuts[0].count
+
+
 def test_a_lossy_file_is_not_stretched_until_its_blocks_show():
     blocks = np.random.default_rng(0).integers(100, 102, (8, 8, 3), np.uint8)
     for values in (blocks, blocks[..., :1]):
         raster = ArrayRaster(values.repeat(8, 0).repeat(8, 1), color=True)
-        assert segment(raster).count > 1
+        assert count_regions(raster) > 1
         raster.lossy = True
-        assert segment(raster).count == 1
+        assert count_regions(raster) == 1
 
 
 def test_a_colored_mark_on_a_gray_picture_is_found():
