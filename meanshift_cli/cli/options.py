@@ -18,7 +18,7 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
-Inputs = Annotated[list[str], typer.Argument(metavar="INPUT", help="Files and folders.")]
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files and folders.")]
 Seed = Annotated[int, option(RESULT, "N", "Seed for whatever is random.")]
 Output = Annotated[str, option(OUTPUT, "DIR", "Output folder.", "-o", "--output")]
 LabelFormat = Annotated[str, option(OUTPUT, "EXT", f"{', '.join(LABEL_FORMATS)}.")]
