@@ -95,9 +95,11 @@ class _Report:
     began: float = field(default_factory=time.perf_counter)
     skipped: int = 0
     failed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
     last_done: Outcome | None = None
 
     def add(self, outcome: Outcome) -> None:
+        self.removed += outcome.removed
         if outcome.error:
             self.failed.append(outcome.input)
             self.display.line(f"meanshift: {outcome.input}: {outcome.error}", "red")
@@ -115,6 +117,10 @@ class _Report:
         if self.last_done:
             self.display.line(self._headline(self.last_done), "green")
             self.display.line(f"Results: {self._results(self.last_done)}")
+        # Some were removed only to be made again, as the maps of a new vocabulary are.
+        gone = [name for name in self.removed if not os.path.exists(f"{self.output}/{name}")]
+        if gone:
+            self.display.line(f"Removed, as they no longer fit: {listed(gone)}", "dim")
         if self.failed and self.findings.inputs + len(self.failed) > 1:
             self.display.line(f"{len(self.failed):,} failed: {listed(self.failed)}", "red")
 

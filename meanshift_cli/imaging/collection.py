@@ -11,7 +11,7 @@ from meanshift_cli.jit.workers import Workers, spans
 Image = TypeVar("Image")
 Result = TypeVar("Result")
 
-MIN_BATCHES = 32  # Images go into batches only as far as that leaves this many to share out.
+MIN_BATCHES = 32  # Batches stay small enough to make at least this many tasks.
 
 
 @dataclass

@@ -14,10 +14,10 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.lanes import WIDTH
 from meanshift_cli.jit.workers import SERIAL, Workers
 
-MAX_PIXELS = 50_000_000  # A larger picture is scaled down by a whole factor,
+MAX_PICTURE_PIXELS = 50_000_000  # A larger picture is scaled down by a whole factor,
 MAX_SIDE = 16_000  # and so is a longer one.
 BLOCK_SHAPE = (256, 4096)  # Pixels of the image that are drawn at a time.
-MIN_BLOCK_SIDE = 16
+CHECKER_PERIOD = 16  # A block is a multiple of this, so that no-data's checkerboard has no seams.
 
 FEW_REGIONS = 60  # Up to this many regions have bolder outlines.
 MAX_BOLD_LINE, MAX_THIN_LINE = 6, 3  # Pixels.
@@ -108,7 +108,7 @@ def draw_filled(labels: Raster, colors: Array, workers: Workers = SERIAL) -> Arr
 def _reduction(shape: Shape) -> int:
     """Return the whole factor by which a picture is smaller than its image."""
     height, width = shape
-    return math.ceil(max(math.sqrt(height * width / MAX_PIXELS), max(shape) / MAX_SIDE))
+    return math.ceil(max(math.sqrt(height * width / MAX_PICTURE_PIXELS), max(shape) / MAX_SIDE))
 
 
 def _picture_shape(shape: Shape) -> Shape:
@@ -127,7 +127,9 @@ def _assemble(
         picture[box.within(whole)] = draw(box)
 
     factor = _reduction(image_shape)
-    height, width = (max(side // factor, MIN_BLOCK_SIDE) for side in BLOCK_SHAPE)
+    height, width = (
+        max(side // factor // CHECKER_PERIOD, 1) * CHECKER_PERIOD for side in BLOCK_SHAPE
+    )
     workers.map(place, whole.tiles(height, width))
     return picture
 

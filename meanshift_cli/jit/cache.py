@@ -58,12 +58,17 @@ def _store(path: Path, content: bytes) -> None:
 
 
 def _key(kernel: Callable[..., Any], signature: Signature) -> str:
-    """Hash the kernel's source files, constants and argument types, the compiler and the CPU."""
+    """Hash the kernel's code, helpers, constants and argument types, the compiler and the CPU."""
     sources = find_sources(kernel)
     digest = hashlib.sha256(_toolchain())
     digest.update(repr((kernel.__module__, signature)).encode())
-    for path in sorted({function.__code__.co_filename for function in sources.functions}):
-        digest.update(Path(path).read_bytes())
+    # The code that was imported counts, and not its file, which may have changed since.
+    for function in sources.functions:
+        code = function.__code__
+        digest.update(code.co_code)
+        digest.update(
+            repr((code.co_name, code.co_consts, code.co_names, function.__defaults__)).encode()
+        )
     for name, value in sources.constants.items():
         whole = value.tolist() if isinstance(value, np.ndarray) else value
         digest.update(repr((name, whole)).encode())
@@ -77,7 +82,8 @@ def _toolchain() -> bytes:
     from llvmlite import binding as llvm
 
     own_sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    options = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    names = sorted(name for name in os.environ if name.startswith("NUMBA_"))
+    options = [(name, os.environ[name]) for name in names if name != "NUMBA_CACHE_DIR"]
     cpu = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten()
     machine = repr((llvmlite.__version__, cpu, options)).encode()
     return hashlib.sha256(b"\0".join([machine, *own_sources])).digest()

@@ -11,7 +11,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -67,9 +67,10 @@ class Workers:
         futures = [self.pool.submit(weakref.proxy(queue)) for _ in range(helpers)]
         try:
             queue()
-        finally:
-            started = [future for future in futures if not future.cancel()]
-        for future in started:
+        except Exception:
+            wait(_started(futures))  # The caller may close what the helpers are reading.
+            raise
+        for future in _started(futures):
             future.result()
         return [queue.results[number] for number in range(len(todo))]
 
@@ -124,6 +125,11 @@ def in_order(futures: Iterable[Future[Result]], most_pending: int) -> Iterator[R
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def _started(futures: list[Future[None]]) -> list[Future[None]]:
+    """Cancel the calls that no thread has taken up, and return the others."""
+    return [future for future in futures if not future.cancel()]
 
 
 class _WorkQueue(Generic[Item, Result]):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, sidecars
 from meanshift_cli.files.saved.bags import SavedBags, encode_bags, read_bags
@@ -13,6 +14,8 @@ from meanshift_cli.files.tables.writer import write_csv
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.words import (
+    BAGS,
+    RELATED_KEYS,
     VOCABULARY,
     WORDS_KEY,
     collect_files,
@@ -21,12 +24,12 @@ from meanshift_cli.jobs.words import (
     save_vocabulary,
     settings_of,
     vocabulary_counts,
-    words_basis,
 )
 from meanshift_cli.params.run import Run
 from meanshift_cli.params.words import BagParams
 from meanshift_cli.runs.batch import run_together
-from meanshift_cli.runs.inputs import Input, find_inputs
+from meanshift_cli.runs.digests import digest_of_bytes
+from meanshift_cli.runs.inputs import Input, absolute, find_inputs
 from meanshift_cli.runs.outcome import Outcome
 from meanshift_cli.runs.recipe import Recipe
 from meanshift_cli.runs.records import Counts
@@ -34,8 +37,6 @@ from meanshift_cli.runs.transaction import Transaction
 from meanshift_cli.words.bags import Bags, make_bags
 from meanshift_cli.words.vocabulary import Vocabulary, learn_vocabulary
 from meanshift_cli.words.working import WorkingImage
-
-BAGS = "bags.npz"
 
 
 def bag_files(
@@ -47,29 +48,24 @@ def bag_files(
     workers: Workers,
 ) -> Iterator[Outcome]:
     """Make the bags of every image that `arguments` name, and yield what became of each."""
-    names = [BAGS, "bags.csv", VOCABULARY]
-    settings, side, given = asdict(params), params.working_side, None
-    if vocabulary_path:
-        given = load_vocabulary(vocabulary_path)
+    given = load_vocabulary(vocabulary_path) if vocabulary_path else None
+    if given:
         params.check_given(given.words.count)
-        side = given.working_size
-        levels = list(params.levels) or given.counts
-        settings = settings_of(given) | {"groups": params.groups, "seed": params.seed}
-        settings["levels"] = levels
-        if Path(vocabulary_path).resolve() == Path(run.output, VOCABULARY).resolve():
-            names.remove(VOCABULARY)  # It is an input of this run.
+    own_path = Path(run.output, VOCABULARY).resolve()
+    writes_vocabulary = not vocabulary_path or Path(vocabulary_path).resolve() != own_path
     recipe = Recipe(
         WORDS_KEY,
-        settings,
-        names,
+        _settings(params, given),
+        [BAGS, "bags.csv", VOCABULARY] if writes_vocabulary else [BAGS, "bags.csv"],
         also_reads=[vocabulary_path] if vocabulary_path else [],
         sidecars=sidecars,
         reads_one_page=True,
-        derived_key=WORDS_KEY,
+        related_keys=RELATED_KEYS,
     )
+    side = given.working_size if given else params.working_side
     inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
     collect = functools.partial(collect_files, side, workers)
-    work = functools.partial(_make_bags, params, given, VOCABULARY in names)
+    work = functools.partial(_make_bags, params, given, writes_vocabulary)
     together = run_together(recipe, arguments, inputs, collect, work, run)
     if not maps or together.all_failed:
         return iter(together.outcomes)
@@ -117,6 +113,13 @@ def load_bags(path: str | os.PathLike[str]) -> tuple[Bags, list[str]]:
     return Bags(vocabulary, saved.bags, saved.layouts), saved.paths
 
 
+def _settings(params: BagParams, given: Vocabulary | None) -> dict[str, Any]:
+    if not given:
+        return asdict(params)
+    levels = list(params.levels) or given.counts
+    return settings_of(given) | {"groups": params.groups, "seed": params.seed, "levels": levels}
+
+
 def _make_bags(
     params: BagParams,
     given: Vocabulary | None,
@@ -128,7 +131,7 @@ def _make_bags(
     bags = make_bags(images, given or learn_vocabulary(images, params), params)
     vocabulary = bags.vocabulary
     if writes_vocabulary:
-        save_vocabulary(transaction.stage(VOCABULARY, words_basis(vocabulary)), vocabulary)
+        save_vocabulary(transaction.stage(VOCABULARY, levels_basis(vocabulary)), vocabulary)
     read = [item for number, item in enumerate(inputs) if number not in images.failures]
     _write(bags, read, transaction, images.workers)
     counts = vocabulary_counts(vocabulary) | {"levels": vocabulary.counts, "groups": params.groups}
@@ -136,14 +139,14 @@ def _make_bags(
 
 
 def _write(bags: Bags, read: Sequence[Input], transaction: Transaction, workers: Workers) -> None:
-    stage = functools.partial(
-        transaction.stage, basis=transaction.basis | levels_basis(bags.vocabulary)
-    )
+    basis = transaction.basis | levels_basis(bags.vocabulary)
+    stage = functools.partial(transaction.stage, basis=basis)
     uses = Counter(item.name for item in read)
     names = [item.name if uses[item.name] == 1 else item.path for item in read]
-    paths = [os.path.abspath(item.path) for item in read]
+    paths = [absolute(item.path) for item in read]
     saved = SavedBags(names, paths, bags.bags, bags.layouts, *bags.vocabulary.pack())
-    Path(stage(BAGS)).write_bytes(encode_bags(saved))
+    index = encode_bags(saved)
+    Path(stage(BAGS, basis=basis | {"index": digest_of_bytes(index)})).write_bytes(index)
 
     for number, level in enumerate(bags.levels, 1):
         shares = {f"word{word}": column for word, column in enumerate(level.T, 1)}
@@ -154,7 +157,7 @@ def _write(bags: Bags, read: Sequence[Input], transaction: Transaction, workers:
         from meanshift_cli.jobs.sheets import write_cluster_sheets
 
         write_csv(stage("groups.csv"), {"image": names, "cluster": bags.groups})
-        write_cluster_sheets(
+        transaction.is_provisional = not write_cluster_sheets(
             lambda number: stage(f"groups/group{number}.jpg"),
             paths,
             names,

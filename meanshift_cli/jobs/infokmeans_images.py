@@ -47,6 +47,7 @@ from meanshift_cli.runs.records import Basis, Counts
 from meanshift_cli.runs.transaction import Transaction
 
 SHARED_FIT = "centers.npz"
+SHARED_KEY = "centers"
 PICTURE = ".clusters.jpg"
 TINT = 0.4
 
@@ -83,26 +84,54 @@ def cluster_images(
     if job.saved:
         clustering = job.saved.fit
         fit = ImageFit(clustering, {"clusters": len(clustering.centers), "model": clustering.model})
-    elif len(images) == 1:
-        recipe = replace(recipe, endings=[*endings, FIT_ENDING])
-        return run_each(recipe, images, functools.partial(_fit_and_label, job), run, workers)
-    else:
-        shared = Recipe(
-            "centers", asdict(job.params), [SHARED_FIT], sidecars=sidecars, derived_key=recipe.key
-        )
-        collect = functools.partial(
-            collect_pages, open_pages=_open, workers=workers, skip_failures=True
-        )
-        work = functools.partial(_fit_together, job.params)
-        together = run_together(shared, arguments, images, collect, work, run)
-        if together.all_failed:
-            return iter(together.outcomes)
-        path = Path(run.output, SHARED_FIT)
-        counts = next(outcome.counts for outcome in together.outcomes if not outcome.error)
-        fit = together.product or ImageFit(read_centers(path).fit, counts)
-        fit = replace(fit, counts=counts | {"fit": str(path)})
-    recipe = replace(recipe, settings=recipe.settings | fit.basis)
-    return run_each(recipe, images, functools.partial(_label, job, fit), run, workers)
+        given = replace(recipe, related_keys=[SHARED_KEY, recipe.key], given=fit.basis)
+        return _label_each(images, fit, job, given, run, workers)
+    if len(images) == 1:
+        with_fit = replace(recipe, endings=[*endings, FIT_ENDING])
+        return run_each(with_fit, images, functools.partial(_fit_and_label, job), run, workers)
+    return _share_a_fit(arguments, images, job, recipe, run, workers)
+
+
+def _share_a_fit(
+    arguments: Sequence[str],
+    images: Sequence[Input],
+    job: InfokmeansJob,
+    recipe: Recipe,
+    run: Run,
+    workers: Workers,
+) -> Iterator[Outcome]:
+    """Bring `centers.npz` up to date, and then each image's files."""
+    settings = asdict(job.params)
+    shared = Recipe(
+        SHARED_KEY, settings, [SHARED_FIT], sidecars=sidecars, related_keys=[recipe.key]
+    )
+    collect = functools.partial(
+        collect_pages, open_pages=_open, workers=workers, skip_failures=True
+    )
+    work = functools.partial(_fit_together, job.params)
+    together = run_together(shared, arguments, images, collect, work, run)
+    if together.all_failed:
+        yield from together.outcomes
+        return
+    path = Path(run.output, SHARED_FIT)
+    fitted = next(outcome for outcome in together.outcomes if not outcome.error)
+    fit = together.product or ImageFit(read_centers(path).fit, fitted.counts)
+    fit = replace(fit, counts=fitted.counts | {"fit": str(path)})
+    labelled = _label_each(images, fit, job, recipe, run, workers)
+    for first, second in zip(together.outcomes, labelled, strict=True):
+        yield replace(second, removed=[*first.removed, *second.removed])
+
+
+def _label_each(
+    images: Sequence[Input],
+    fit: ImageFit,
+    job: InfokmeansJob,
+    recipe: Recipe,
+    run: Run,
+    workers: Workers,
+) -> Iterator[Outcome]:
+    with_fit = replace(recipe, settings=recipe.settings | fit.basis)
+    return run_each(with_fit, images, functools.partial(_label, job, fit), run, workers)
 
 
 @contextlib.contextmanager

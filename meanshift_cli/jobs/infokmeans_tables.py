@@ -1,6 +1,8 @@
 """What `infokmeans` does with one table, or one file of bags."""
 
+import functools
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.centers import FIT_ENDING, SavedFit, encode_centers, fit_counts
 from meanshift_cli.params.infokmeans import InfokmeansFiles, InfokmeansParams
 from meanshift_cli.runs.inputs import Input
-from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.records import Basis, Counts
 from meanshift_cli.runs.transaction import Transaction
 
 ROWS_ENDING, CENTERS_ENDING = ".clusters.csv", ".centers.csv"
@@ -45,7 +47,9 @@ def cluster_table(
         return _cluster_bags(job, Path(item.path), transaction, workers)
     table = _read(Path(item.path), job)
     found = _cluster(job, table, "rows", workers)
-    _write(job, table, found, None, transaction)
+    _write_tables(table, found, transaction.stem, transaction.stage)
+    if not job.saved:
+        _write_fit(SavedFit(found.fit, table.columns), transaction, {})
     return _counts(job, table, found)
 
 
@@ -53,6 +57,8 @@ def _cluster_bags(
     job: InfokmeansJob, path: Path, transaction: Transaction, workers: Workers
 ) -> Counts:
     from meanshift_cli.jobs.sheets import write_cluster_sheets
+    from meanshift_cli.jobs.words import index_basis, words_basis
+    from meanshift_cli.words.vocabulary import Vocabulary
 
     if job.files.columns:
         raise MeanshiftError("--columns is for tables, not for bags")
@@ -64,9 +70,16 @@ def _cluster_bags(
     words = tuple(f"word{number}" for number in range(1, bags.bags.shape[1] + 1))
     table = Table(bags.bags, words, bags.names, "image")
     found = _cluster(job, table, "bags", workers)
-    _write(job, table, found, vocabulary, transaction)
-    write_cluster_sheets(
-        lambda number: transaction.stage(f"{transaction.stem}.cluster{number}.jpg"),
+
+    # Beside their bags, the tables last as long as those, and the fit as long as their words.
+    of_index = index_basis(str(path), transaction.setup.folder)
+    of_words = words_basis(Vocabulary.unpack(bags.settings, bags.arrays)) if of_index else {}
+    stage = functools.partial(transaction.stage, basis=transaction.basis | of_index)
+    _write_tables(table, found, transaction.stem, stage)
+    if not job.saved:
+        _write_fit(SavedFit(found.fit, table.columns, vocabulary), transaction, of_words)
+    transaction.is_provisional = not write_cluster_sheets(
+        lambda number: stage(f"{transaction.stem}.cluster{number}.jpg"),
         bags.paths,
         bags.names,
         found.labels,
@@ -100,27 +113,21 @@ def _cluster(job: InfokmeansJob, table: Table, what: str, workers: Workers) -> C
     return fit_rows(rows, job.params, job.covariance, where=table.where, what=what, workers=workers)
 
 
-def _write(
-    job: InfokmeansJob,
-    table: Table,
-    found: Clusters,
-    vocabulary: str | None,
-    transaction: Transaction,
-) -> None:
-    stem = transaction.stem
+def _write_tables(table: Table, found: Clusters, stem: str, stage: Callable[[str], str]) -> None:
     of_rows = {"cluster": found.labels, "divergence": found.divergences}
     names = rename_clashing(table.row_names(), of_rows)
-    write_csv(transaction.stage(stem + ROWS_ENDING), names | of_rows)
+    write_csv(stage(stem + ROWS_ENDING), names | of_rows)
 
     count = len(found.centers)
     sizes = np.bincount(found.labels, minlength=count + 1)[1:]
     of_clusters = {"cluster": np.arange(1, count + 1), "size": sizes}
     centers = rename_clashing(dict(zip(table.columns, found.centers.T, strict=True)), of_clusters)
-    write_csv(transaction.stage(stem + CENTERS_ENDING), of_clusters | centers)
+    write_csv(stage(stem + CENTERS_ENDING), of_clusters | centers)
 
-    if not job.saved:
-        saved = encode_centers(SavedFit(found.fit, table.columns, vocabulary))
-        Path(transaction.stage(stem + FIT_ENDING)).write_bytes(saved)
+
+def _write_fit(saved: SavedFit, transaction: Transaction, basis: Basis) -> None:
+    path = transaction.stage(transaction.stem + FIT_ENDING, transaction.basis | basis)
+    Path(path).write_bytes(encode_centers(saved))
 
 
 def _counts(job: InfokmeansJob, table: Table, found: Clusters) -> Counts:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, sidecars
 from meanshift_cli.files.images.writer import write_picture
 from meanshift_cli.imaging.collection import Collection
@@ -13,9 +12,11 @@ from meanshift_cli.imaging.sheets import word_sheet
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.word_maps import map_files
 from meanshift_cli.jobs.words import (
+    RELATED_KEYS,
     VOCABULARY,
     WORDS_KEY,
     collect_files,
+    levels_basis,
     load_vocabulary,
     save_vocabulary,
     vocabulary_counts,
@@ -46,12 +47,9 @@ def patches_files(
 ) -> Iterator[Outcome]:
     """Map the words of every image that `arguments` name, and yield what became of each."""
     inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
-    own_path = Path(run.output, VOCABULARY)
     if vocabulary_path:
         given = replace(load_vocabulary(vocabulary_path), levels=())
         params.check_given(given.words.count)
-        if own_path.exists() and words_basis(load_vocabulary(own_path)) != words_basis(given):
-            raise MeanshiftError(f"{own_path} has other words than the maps would: use another -o")
         return map_files(inputs, given, [], run, workers)
 
     names = [VOCABULARY, WORDS, WINDOW] if params.support == "random" else [VOCABULARY, WORDS]
@@ -61,14 +59,14 @@ def patches_files(
         names,
         sidecars=sidecars,
         reads_one_page=True,
-        derived_key=WORDS_KEY,
+        related_keys=RELATED_KEYS,
     )
     collect = functools.partial(collect_files, params.working_side, workers)
     work = functools.partial(_learn, params)
     together = run_together(recipe, arguments, inputs, collect, work, run)
     if together.all_failed:
         return iter(together.outcomes)
-    vocabulary = together.product or load_vocabulary(own_path)
+    vocabulary = together.product or load_vocabulary(Path(run.output, VOCABULARY))
     return map_files(inputs, vocabulary, together.outcomes, run, workers)
 
 
@@ -80,7 +78,7 @@ def _learn(
 ) -> tuple[Counts, Vocabulary]:
     vocabulary = learn_vocabulary(images, params)
     stage = functools.partial(transaction.stage, basis=words_basis(vocabulary))
-    save_vocabulary(stage(VOCABULARY), vocabulary)
+    save_vocabulary(transaction.stage(VOCABULARY, levels_basis(vocabulary)), vocabulary)
     write_picture(stage(WORDS), word_sheet(vocabulary.words.examples(images, params.seed)))
     if isinstance(vocabulary.words, RandomWords):
         write_picture(stage(WINDOW), window_sheet(vocabulary.words))

@@ -8,14 +8,14 @@ from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, sidecars
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.bag import load_bags
 from meanshift_cli.jobs.sheets import write_sheet
-from meanshift_cli.jobs.words import read_working
+from meanshift_cli.jobs.words import index_basis, read_working
 from meanshift_cli.params.run import Run
 from meanshift_cli.params.words import SearchParams
 from meanshift_cli.runs.batch import run_each
 from meanshift_cli.runs.inputs import Input, find_inputs
 from meanshift_cli.runs.outcome import Outcome
 from meanshift_cli.runs.recipe import Recipe
-from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.records import Basis, Counts
 from meanshift_cli.runs.transaction import Transaction
 from meanshift_cli.words.bags import Bags
 
@@ -32,7 +32,7 @@ def search_files(
         "search", settings, [ENDING], also_reads=[index], sidecars=sidecars, reads_one_page=True
     )
     inputs = find_inputs(arguments, run.output, IMAGE_SUFFIXES)
-    work = functools.partial(_search_file, bags, paths, params.top)
+    work = functools.partial(_search_file, bags, paths, params.top, index_basis(index, run.output))
     return run_each(recipe, inputs, work, run, workers)
 
 
@@ -40,6 +40,7 @@ def _search_file(
     bags: Bags,
     paths: Sequence[str],
     top: int,
+    basis: Basis,
     item: Input,
     transaction: Transaction,
     workers: Workers,
@@ -53,5 +54,6 @@ def _search_file(
         shown.append(paths[row])
         captions.append(f"{rank}. {distance:.3f} {os.path.basename(paths[row])}")
         matches.append({"rank": rank, "distance": round(distance, 6), "path": paths[row]})
-    write_sheet(transaction.stage(transaction.stem + ENDING), shown, captions, workers)
+    sheet = transaction.stage(transaction.stem + ENDING, transaction.basis | basis)
+    transaction.is_provisional = not write_sheet(sheet, shown, captions, workers)
     return {"indexed": len(paths), "matches": matches}

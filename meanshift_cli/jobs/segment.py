@@ -17,9 +17,16 @@ from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.segment_inputs import PageReader, PixelType, page_ranges, shared_ranges
 from meanshift_cli.jobs.segment_outputs import check_limits, ending_of, level_name, write_outputs
 from meanshift_cli.params.run import Run
-from meanshift_cli.params.segment import KINDS, SHARED, Execution, SegmentFiles, SegmentParams
+from meanshift_cli.params.segment import (
+    KINDS,
+    PLAIN,
+    SHARED,
+    Execution,
+    SegmentFiles,
+    SegmentParams,
+)
 from meanshift_cli.runs.batch import run_each
-from meanshift_cli.runs.inputs import Input, find_inputs, without
+from meanshift_cli.runs.inputs import Input, absolute, find_inputs, without
 from meanshift_cli.runs.outcome import Outcome
 from meanshift_cli.runs.recipe import Recipe
 from meanshift_cli.runs.records import Counts
@@ -57,20 +64,18 @@ def segment_files(
         choose_device(execution.device, 0, workers.count)  # Refuse a missing GPU before any work.
     masks = [_checked_mask(files.mask)] if files.mask else []
     inputs = without(find_inputs(arguments, run.output, IMAGE_SUFFIXES), masks)
-    reader = PageReader(params, files, os.path.abspath(files.mask) if files.mask else None)
+    reader = PageReader(params, files, absolute(files.mask) if files.mask else None)
 
     ranges, range_settings = {}, {}
     if params.value_range == SHARED:
         ranges = shared_ranges(reader, inputs, workers)
         # Another input may move the range, and then every result is out of date.
         range_settings["shared_ranges"] = [ranges[kind].pairs for kind in sorted(ranges)]
-    # Cuts may differ from folder to folder, so `write_outputs` adds those to each file's basis.
-    uncut = replace(params, merge=(), scale=(), regions=None, by=None)
     recipe = Recipe(
         "segment",
         settings=_settings(params.filled()) | asdict(files) | range_settings,
         endings=[ending_of(kind, files) for kind in files.write],
-        essentials=_settings(uncut) | {"page": files.page} | range_settings,
+        essentials=_essentials(params) | {"page": files.page} | range_settings,
         also_reads=masks,
         sidecars=sidecars,
         page=files.page,
@@ -91,6 +96,16 @@ def _checked_mask(path: str) -> str:
 def _settings(params: SegmentParams) -> dict[str, Any]:
     nodata = None if params.nodata is None else str(params.nodata)  # JSON has no NaN.
     return asdict(params) | {"nodata": nodata}
+
+
+def _essentials(params: SegmentParams) -> dict[str, Any]:
+    """Leave out the cut. It may differ from folder to folder, so `write_outputs` adds it."""
+    essentials = _settings(replace(params, merge=(), scale=(), regions=None, by=None))
+    if not params.merge and not params.regions:  # There a typed default changes nothing.
+        for name, default in PLAIN._asdict().items():
+            if essentials[name] == default:
+                essentials[name] = None
+    return essentials
 
 
 def _kinds(asked: Sequence[str], params: SegmentParams) -> tuple[str, ...]:

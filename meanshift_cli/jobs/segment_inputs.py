@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,13 @@ from typing import NamedTuple
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.images.reader import open_pages
+from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.imaging.raster import Raster, Selection
 from meanshift_cli.imaging.survey import SAMPLES, Survey, pooled, survey
 from meanshift_cli.imaging.value_range import ValueRange, automatic_range, choose_range
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.segment import SegmentFiles, SegmentParams
-from meanshift_cli.runs.inputs import Input
+from meanshift_cli.runs.inputs import Input, absolute
 
 SHARED_SAMPLES = 8 * SAMPLES  # Pixels drawn from all inputs together,
 MIN_SAMPLES = 16  # and from each at least.
@@ -96,28 +96,30 @@ def shared_ranges(
     reader: PageReader, inputs: Sequence[Input], workers: Workers
 ) -> dict[PixelType, ValueRange]:
     """Choose one range for all inputs whose types agree. Each input counts alike."""
-    paths = sorted(item.path for item in inputs if not item.error)
+    paths = [absolute(item.path) for item in sorted(inputs) if not item.error]
     share = SHARED_SAMPLES // max(len(paths), 1)
     samples = min(max(share, MIN_SAMPLES), SAMPLES)
-    survey_file = functools.partial(_survey_file, reader, samples)
+    read = functools.partial(_survey_file, reader, samples, workers)
+    # A bad file is reported when its turn comes to be segmented.
+    surveys = Collection(paths, read, workers, skip_failures=True)
 
     by_type: dict[PixelType, list[Survey]] = defaultdict(list)
-    workers.progress.begin(len(paths), "file")
-    for surveys in workers.stream(survey_file, map(os.path.abspath, paths)):
-        for pixel_type, part in surveys.items():
+    for _, of_file in surveys.each(_as_read, range(len(paths))):
+        for pixel_type, part in of_file.items():
             by_type[pixel_type].append(part)
     return {pixel_type: automatic_range(pooled(parts)) for pixel_type, parts in by_type.items()}
 
 
 def _survey_file(
-    reader: PageReader, samples: int, path: str, workers: Workers
+    reader: PageReader, samples: int, workers: Workers, path: str
 ) -> dict[PixelType, Survey]:
-    try:
-        with reader.open(path) as pages:
-            groups = _by_type(pages).items()
-            return {pixel_type: survey(alike, workers, samples) for pixel_type, alike in groups}
-    except (OSError, MeanshiftError):  # It is reported when its turn comes to be segmented.
-        return {}
+    with reader.open(path) as pages:
+        groups = _by_type(pages).items()
+        return {pixel_type: survey(alike, workers, samples) for pixel_type, alike in groups}
+
+
+def _as_read(_: int, surveys: dict[PixelType, Survey]) -> dict[PixelType, Survey]:
+    return surveys
 
 
 def _by_type(pages: dict[int, Raster]) -> dict[PixelType, list[Raster]]:

@@ -1,6 +1,7 @@
 """The files that `segment` writes for one input.
 
 To add a kind, name it in `params.segment.KINDS`, and give it a function and a row in `OUTPUTS`.
+The function gets the pages that share a file, which is just one unless the row says otherwise.
 """
 
 import functools
@@ -156,6 +157,8 @@ class OutputKind:
         Tells whether the pages of a stack go into one file. By default each has its own.
     needs_measures : bool
         Whether it calls `PageCut.measured`.
+    needs_whole_labels : bool
+        Whether it holds a whole label map in memory, which limits the size of the image.
     depends_on_cut : bool
         If not, one file serves every merge level or scale.
     """
@@ -164,6 +167,7 @@ class OutputKind:
     write: Callable[[str, Sequence[PageCut], Workers], None]
     share_a_file: Callable[[Sequence[Raster], SegmentFiles], bool] = _never
     needs_measures: bool = False
+    needs_whole_labels: bool = False
     depends_on_cut: bool = True
 
 
@@ -185,7 +189,13 @@ OUTPUTS = MappingProxyType(
             _have_one_header,
             needs_measures=True,
         ),
-        "polygons": OutputKind(".regions.geojson", _write_polygons, _always, needs_measures=True),
+        "polygons": OutputKind(
+            ".regions.geojson",
+            _write_polygons,
+            _always,
+            needs_measures=True,
+            needs_whole_labels=True,
+        ),
         "tree": OutputKind(".tree.csv", _write_tree, _always, depends_on_cut=False),
     }
 )
@@ -205,9 +215,10 @@ def check_limits(images: Sequence[Raster], files: SegmentFiles) -> None:
     """Refuse, before the work starts, pages that are too large for a kind that is asked for."""
     if "labels" in files.write:
         check_label_size(images, files.label_format)
-    if "polygons" in files.write:
-        for image in images:
-            check_size(image.shape, MAX_WHOLE_LABELS, " for --write polygons")
+    for name in files.write:
+        if OUTPUTS[name].needs_whole_labels:
+            for image in images:
+                check_size(image.shape, MAX_WHOLE_LABELS, f" for --write {name}")
 
 
 def write_outputs(
@@ -258,12 +269,14 @@ def _place(params: SegmentParams, level: int | None) -> tuple[str, Basis]:
     """Return a file's folder, and what the files in that folder must have in common.
 
     Each of several levels has a folder. Level None stands for a file that serves them all.
+    The folder is part of each topic's name, so that files in different folders never disagree.
     """
     levels = params.levels
     folder = ""
     if level is not None and len(levels) > 1:
         folder = f"{'merge' if params.merge else 'scale'}-{level_name(levels[level])}/"
-    leaves = params.radii(), params.hierarchy == "objects", params.regions
+    is_by_objects = params.hierarchy == "objects"
+    leaves = params.radii(), is_by_objects, params.regions  # What decides the finest regions.
     basis = {f"leaves in ./{folder}": repr(leaves)}
     if level is not None:
         basis[f"cut in ./{folder}"] = repr(levels[level] if levels else None)

@@ -21,10 +21,14 @@ PREVIEW_PIXELS = (3 * THUMBNAIL) ** 2  # Plain averaging stops here, and a smoot
 
 def write_sheet(
     target: str, paths: Sequence[str], captions: Sequence[str], workers: Workers
-) -> None:
-    """Draw the first MAX_IMAGES of these files. One that has gone since leaves a gray square."""
+) -> bool:
+    """Draw the first MAX_IMAGES of these files, and tell whether all could be read.
+
+    One that cannot leaves a gray square.
+    """
     pictures = workers.map(functools.partial(_thumbnail, workers), paths[:MAX_IMAGES])
     write_picture(target, contact_sheet(pictures, captions[:MAX_IMAGES], COLUMNS))
+    return all(picture is not None for picture in pictures)
 
 
 def write_cluster_sheets(
@@ -34,8 +38,8 @@ def write_cluster_sheets(
     clusters: Array,
     divergences: Array,
     workers: Workers,
-) -> None:
-    """Draw each cluster's images, the most typical first.
+) -> bool:
+    """Draw each cluster's images, the most typical first, and tell whether all could be read.
 
     `stage` gives the path to write for a cluster's number, which comes padded, as in "01".
     """
@@ -43,12 +47,12 @@ def write_cluster_sheets(
     digits = max(2, len(str(clusters.max())))
     targets = {cluster: stage(f"{cluster:0{digits}}") for cluster in np.unique(clusters).tolist()}
 
-    def write(cluster: int) -> None:
+    def write(cluster: int) -> bool:
         rows = by_divergence[clusters[by_divergence] == cluster][:MAX_IMAGES]
         shown, captions = [paths[row] for row in rows], [names[row] for row in rows]
-        write_sheet(targets[cluster], shown, captions, workers)
+        return write_sheet(targets[cluster], shown, captions, workers)
 
-    workers.map(write, targets)
+    return all(workers.map(write, targets))
 
 
 def _thumbnail(workers: Workers, path: str) -> Array | None:

@@ -11,7 +11,14 @@ from meanshift_cli.imaging.pictures import draw_overlay
 from meanshift_cli.imaging.raster import ArrayRaster
 from meanshift_cli.imaging.value_range import display_range
 from meanshift_cli.jit.workers import Workers
-from meanshift_cli.jobs.words import WORDS_KEY, levels_basis, read_working, settings_of, words_basis
+from meanshift_cli.jobs.words import (
+    RELATED_KEYS,
+    WORDS_KEY,
+    levels_basis,
+    read_working,
+    settings_of,
+    words_basis,
+)
 from meanshift_cli.params.limits import MAX_WHOLE_LABELS
 from meanshift_cli.params.run import Run
 from meanshift_cli.runs.batch import run_each
@@ -44,6 +51,8 @@ def map_files(
         essentials={},
         sidecars=sidecars,
         reads_one_page=True,
+        related_keys=RELATED_KEYS,
+        given=None if so_far else words_basis(vocabulary),
     )
     work = functools.partial(_map_file, vocabulary, levels)
     if not so_far:
@@ -51,7 +60,8 @@ def map_files(
         return
     inputs = [item._replace(error=first.error) for item, first in zip(inputs, so_far, strict=True)]
     for first, second in zip(so_far, run_each(recipe, inputs, work, run, workers), strict=True):
-        yield second if second.error else _joined(first, second)
+        outcome = second if second.error else _joined(first, second)
+        yield replace(outcome, removed=[*first.removed, *second.removed])
 
 
 def _joined(first: Outcome, second: Outcome) -> Outcome:

@@ -12,13 +12,15 @@ from meanshift_cli.files.saved.vocabulary import encode_vocabulary, read_vocabul
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.limits import MAX_WHOLE_LABELS
-from meanshift_cli.runs.digests import digest_of, digest_of_bytes
+from meanshift_cli.runs.digests import digest_of, digest_of_bytes, digest_of_file
 from meanshift_cli.runs.records import Basis, Counts
 from meanshift_cli.words.vocabulary import Vocabulary
 from meanshift_cli.words.working import WorkingImage, collect_working, to_working
 
 VOCABULARY = "vocabulary.npz"
 WORDS_KEY = "words"  # `patches` and `bag` write some of the same files, so they share records.
+BAGS = "bags.npz"
+RELATED_KEYS = WORDS_KEY, "infokmeans", "search"  # Results that are made from words or from bags.
 
 
 def load_vocabulary(path: str | os.PathLike[str]) -> Vocabulary:
@@ -80,6 +82,13 @@ def words_basis(vocabulary: Vocabulary) -> Basis:
 def levels_basis(vocabulary: Vocabulary) -> Basis:
     """Return what files have in common if they also use the levels above the words."""
     return words_basis(vocabulary) | {"levels": digest_of(settings_of(vocabulary))}
+
+
+def index_basis(path: str, folder: str) -> Basis:
+    """Return what ties a result to the bags at `path`, if they are those of its own `folder`."""
+    if os.path.realpath(path) != os.path.realpath(os.path.join(folder, BAGS)):
+        return {}
+    return {"index": digest_of_file(path)}
 
 
 def vocabulary_counts(vocabulary: Vocabulary) -> Counts:

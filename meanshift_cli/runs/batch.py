@@ -8,22 +8,23 @@ import errno
 import functools
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
-from meanshift_cli.errors import MeanshiftError, UsageError, describe
+from meanshift_cli.errors import Failure, MeanshiftError, UsageError, describe
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.run import Run
+from meanshift_cli.runs.agreement import make_room_for
 from meanshift_cli.runs.digests import SourceDigests, digest_of
-from meanshift_cli.runs.inputs import Input
+from meanshift_cli.runs.inputs import Input, absolute
 from meanshift_cli.runs.names import Claim, Names
 from meanshift_cli.runs.outcome import Outcome
 from meanshift_cli.runs.recipe import Recipe
-from meanshift_cli.runs.records import Counts, Record, Summary, log_path, read_record
+from meanshift_cli.runs.records import Counts, Record, log_path, read_record
 from meanshift_cli.runs.scratch import scratch_folder
-from meanshift_cli.runs.transaction import Setup, Transaction, give_up
+from meanshift_cli.runs.transaction import Completion, Setup, Transaction, give_up
 
 Image = TypeVar("Image")
 Product = TypeVar("Product")
@@ -46,6 +47,8 @@ def run_each(
         return
     with _set_up(recipe, run) as setup:
         names = Names(run.output, recipe, inputs, run.force)
+        if recipe.given:
+            make_room_for(recipe.given, setup.folder, recipe.related_keys, names.is_read, run.force)
         tasks = (_plan(item, names) for item in inputs)
         workers.progress.begin(len(inputs), "file")
         yield from workers.stream(functools.partial(_attempt, setup, work), tasks)
@@ -93,43 +96,55 @@ def run_together(
     inputs, content = _identify(inputs, recipe, digests)
     readable = [item for item in inputs if not item.error]
     if not readable:
-        return Together(_outcomes(inputs, recipe, "failed", Summary(None, [], {}), 0))
+        return Together(list(_failures(inputs, {}, recipe).values()))
 
-    paths = [_absolute(item.path) for item in readable]
+    paths = [absolute(item.path) for item in readable]
     listing = digest_of(paths, [item.name for item in readable])
-    with _set_up(recipe, run) as setup:
-        names = Names(run.output, recipe, inputs, run.force)
-        claim = names.claim_collection(arguments, lambda _: content)
-        transaction = Transaction(setup, claim, lambda: content, digests, listing)
-        if summary := transaction.up_to_date():
-            return Together(_outcomes(inputs, recipe, "skipped", summary, 0))
-        images = collect(paths)
-        try:
-            counts, product = work(images, readable, transaction)
-            failures = {paths[number]: failure for number, failure in images.failures.items()}
-            summary = transaction.commit(counts, failures)
-        except BaseException as error:
-            give_up(claim)
-            if not isinstance(error, MeanshiftError) or len(images.failures) < len(images):
-                raise
-            # Each file's own error says more.
-            messages = {paths[n]: failure.message for n, failure in images.failures.items()}
-            summary = Summary(None, [], {}, failures=messages)
-            return Together(_outcomes(inputs, recipe, "failed", summary, 0))
-    return Together(_outcomes(inputs, recipe, "ok", summary, time.perf_counter() - began), product)
+    images = collect(paths)
+    product = None
+
+    def work_on_all() -> Counts:
+        nonlocal product
+        counts, product = work(images, readable, transaction)
+        transaction.failures = _by_path(images)
+        return counts
+
+    try:
+        with _set_up(recipe, run) as setup:
+            names = Names(run.output, recipe, inputs, run.force)
+            claim = names.claim_collection(arguments, lambda _: content)
+            transaction = Transaction(setup, claim, lambda: content, digests, listing)
+            completion = transaction.carry_out(work_on_all)
+    except UsageError:
+        raise
+    except MeanshiftError as error:
+        messages = {path: failure.message for path, failure in _by_path(images).items()}
+        outcomes = list(_failures(inputs, messages, recipe).values())
+        if len(outcomes) < len(inputs):  # Otherwise each file's own error says more.
+            typed = arguments[0] if len(arguments) == 1 else f"{arguments[0]} ..."
+            outcomes.append(Outcome.failed(typed, describe(error), recipe.settings))
+        return Together(outcomes)
+
+    share = (time.perf_counter() - began) / len(inputs)
+    return Together(_outcomes(inputs, completion, share, recipe), product)
 
 
 @contextlib.contextmanager
 def _set_up(recipe: Recipe, run: Run) -> Iterator[Setup]:
-    stamps = [stamp for path in recipe.also_reads for stamp in recipe.stamps(path)]
-    shared = SourceDigests({}).of_source(stamps)
     with scratch_folder(run.output) as scratch:
-        yield Setup(os.path.realpath(run.output), scratch, recipe, run.force, shared)
+        folder = os.path.realpath(run.output)
+        yield Setup(folder, scratch, recipe, run.force, _digest_also_read(recipe, folder))
 
 
-def _absolute(path: str) -> str:
-    """Unlike `abspath`, leave `..` alone, which after a link does not undo the step before it."""
-    return os.path.join(os.getcwd(), path)
+def _digest_also_read(recipe: Recipe, folder: str) -> str:
+    """Digest the files that flags name. Their stamps have a record of their own."""
+    record = read_record(log_path(folder, "", "stamps"))
+    digests = SourceDigests(record.stamps)
+    content = digests.of_source(s for path in recipe.also_reads for s in recipe.stamps(path))
+    if digests.learned:
+        with contextlib.suppress(PermissionError):
+            record.append({"stamps": digests.learned})
+    return content
 
 
 @dataclass(frozen=True)
@@ -151,9 +166,9 @@ def _plan(item: Input, names: Names) -> _Task:
         return digests.of_source(names.recipe.stamps(item.path))
 
     try:
-        return _Task(item, _absolute(item.path), names.claim(item, content_of))
+        return _Task(item, absolute(item.path), names.claim(item, content_of))
     except (OSError, MeanshiftError) as error:
-        return _Task(item._replace(error=describe(error)))
+        return _Task(item._replace(error=_explain(error, item.path)))
 
 
 def _attempt(setup: Setup, work: Work, task: _Task, workers: Workers) -> Outcome:
@@ -165,20 +180,22 @@ def _attempt(setup: Setup, work: Work, task: _Task, workers: Workers) -> Outcome
         digests = SourceDigests(claim.record.stamps, setup.recipe.reads_one_page)
         read_content = functools.partial(digests.of_source, setup.recipe.stamps(task.path))
         transaction = Transaction(setup, claim, read_content, digests)
-        if summary := transaction.up_to_date():
-            return Outcome(item.path, "skipped", summary.outputs, summary.counts, settings)
-        try:
-            summary = transaction.commit(work(item._replace(path=task.path), transaction, workers))
-        except Exception:
-            transaction.roll_back()
-            raise
+        at_path = item._replace(path=task.path)
+        completion = transaction.carry_out(lambda: work(at_path, transaction, workers))
     except Exception as error:
         give_up(claim)
         if isinstance(error, UsageError) or getattr(error, "errno", None) in DISK_FULL:
             raise  # The other inputs would fail in the same way.
-        return Outcome.failed(item.path, describe(error), settings)
-    seconds = time.perf_counter() - began
-    return Outcome(item.path, "ok", summary.outputs, summary.counts, settings, seconds)
+        return Outcome.failed(item.path, _explain(error, task.path), settings)
+    outcome = _outcome(item, completion, time.perf_counter() - began, setup.recipe)
+    return replace(outcome, removed=completion.removed) if completion.removed else outcome
+
+
+def _explain(error: Exception, path: str) -> str:
+    """Describe an input's error, naming the file at fault if that is another one."""
+    if isinstance(error, OSError) and error.filename not in (None, path):
+        return f"{error.filename2 or error.filename}: {describe(error)}"
+    return describe(error)
 
 
 def _identify(
@@ -196,19 +213,40 @@ def _identify(
     return checked, digest_of(contents)
 
 
-def _outcomes(
-    inputs: Sequence[Input], recipe: Recipe, status: str, summary: Summary, seconds: float
-) -> list[Outcome]:
-    """Say what became of each input of a collection. They share its time equally."""
-    share = seconds / len(inputs)
-    outcomes = []
+def _by_path(images: Collection[Any]) -> dict[str, Failure]:
+    return {images.sources[number]: failure for number, failure in images.failures.items()}
+
+
+def _failures(
+    inputs: Sequence[Input], messages: Mapping[str, str], recipe: Recipe
+) -> dict[Input, Outcome]:
+    """Describe the inputs of a collection that failed, before the work or, by path, during it."""
+    failed = {}
     for item in inputs:
         error = item.error
-        if summary.failures and not error:
-            error = summary.failures.get(_absolute(item.path))
+        if messages and not error:
+            error = messages.get(absolute(item.path))
         if error:
-            outcomes.append(Outcome.failed(item.path, error, recipe.settings))
-        else:
-            outputs, counts = summary.outputs, summary.counts
-            outcomes.append(Outcome(item.path, status, outputs, counts, recipe.settings, share))
+            failed[item] = Outcome.failed(item.path, error, recipe.settings)
+    return failed
+
+
+def _outcomes(
+    inputs: Sequence[Input], completion: Completion, seconds: float, recipe: Recipe
+) -> list[Outcome]:
+    """Say what became of each input of a collection. The first tells what was removed."""
+    failed = _failures(inputs, completion.summary.failures, recipe)
+    outcomes = [failed.get(item) or _outcome(item, completion, seconds, recipe) for item in inputs]
+    outcomes[0] = replace(outcomes[0], removed=completion.removed)
     return outcomes
+
+
+def _outcome(item: Input, completion: Completion, seconds: float, recipe: Recipe) -> Outcome:
+    return Outcome(
+        item.path,
+        completion.status,
+        completion.summary.outputs,
+        completion.summary.counts,
+        recipe.settings,
+        seconds if completion.status == "ok" else 0,
+    )

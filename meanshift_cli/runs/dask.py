@@ -8,8 +8,9 @@ import contextlib
 import functools
 import logging
 import os
+import signal
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from meanshift_cli.errors import MeanshiftError, UsageError, explain
@@ -29,7 +30,7 @@ MIN_THREADS = 4  # Work is sent ahead for at least so many, since more workers m
 def connect(address: str, local_workers: int) -> Iterator[Any]:
     """Yield a client of the scheduler at `address`, or of a cluster on loopback for "local"."""
     try:
-        from distributed import Client, LocalCluster
+        from distributed import Client
     except ImportError:
         raise UsageError("--scheduler needs Dask: install the dask extra") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -37,19 +38,29 @@ def connect(address: str, local_workers: int) -> Iterator[Any]:
         with explain(f"cannot reach the Dask scheduler {address}"):
             target: Any = address
             if address == "local":
-                cluster = LocalCluster(
-                    n_workers=local_workers,
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    memory_limit=0,
-                    silence_logs=logging.CRITICAL,
-                )
-                target = stack.enter_context(cluster)
+                target = stack.enter_context(_local_cluster(local_workers))
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS))
         with explain(f"no worker joined {address}"):
             client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         yield client
+
+
+def _local_cluster(workers: int) -> Any:
+    """Start workers that are deaf to Ctrl-C, or each would print a traceback. We stop them."""
+    from distributed import LocalCluster
+
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Child processes inherit this.
+    try:
+        return LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 @dataclass(frozen=True)
@@ -92,30 +103,33 @@ class RemotePage(Raster):
         self.shape, self.bands, self.dtype = page.shape, page.bands, page.dtype
         self.color, self.lossy = page.color, page.lossy
         self.position, self.nodata = page.position, page.nodata
-        self._file = _RemoteFile(os.urandom(8).hex(), opener)
-        self._number = number
-        self._page: Raster | None = page
-        self._keeps_open: object = None
+        self._token = os.urandom(8).hex()  # Tells the copies of this page from those of any other.
+        self._open = functools.partial(_OpenPage.of, self._token, opener, number)
+        self._opened: _OpenPage | None = _OpenPage(self._token, None, page)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_page": None, "_keeps_open": None}
+        return vars(self) | {"_opened": None}
 
     def read(self, box: Box) -> Pixels:
-        """Read a window, opening the file first if this is another process."""
-        if self._page is None:
-            self._keeps_open, pages = _open(self._file)
-            self._page = pages[self._number]
-        return self._page.read(box)
+        """Read a window. A worker keeps the last page open, for the sake of its other tiles."""
+        if self._opened is None:
+            from distributed import get_worker
+
+            worker = get_worker()
+            latest = getattr(worker, "meanshift_page", None)
+            is_this_page = latest is not None and latest.token == self._token
+            self._opened = worker.meanshift_page = latest if is_this_page else self._open()
+        assert self._opened is not None
+        return self._opened.page.read(box)
 
 
 @dataclass(frozen=True)
-class _RemoteFile:
-    token: str  # Tells the copies of one `RemotePage` from those of any other.
-    opener: Opener = field(compare=False)
+class _OpenPage:
+    token: str
+    context: object  # The file closes when nothing holds this any more.
+    page: Raster
 
-
-@functools.lru_cache(maxsize=1)
-def _open(file: _RemoteFile) -> tuple[object, dict[int, Raster]]:
-    """Open a file once for all its tiles. It closes when nothing holds the context any more."""
-    context = file.opener()
-    return context, context.__enter__()
+    @staticmethod
+    def of(token: str, opener: Opener, number: int) -> "_OpenPage":
+        context = opener()
+        return _OpenPage(token, context, context.__enter__()[number])

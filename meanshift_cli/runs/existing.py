@@ -5,15 +5,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from meanshift_cli.errors import MeanshiftError, describe
+from meanshift_cli.errors import MeanshiftError
+from meanshift_cli.runs import version1
 from meanshift_cli.runs.digests import EMPTY_FILE, digest_of_file
-from meanshift_cli.runs.names import ADVICE
-from meanshift_cli.runs.records import RECORDS, Basis, Record
+from meanshift_cli.runs.records import Basis, Record
 
-# Where the files of version 1 go when they are replaced, since an edit to one may not show.
-REPLACED = f"{RECORDS}/.replaced"
-# Version 1 wrote or touched all the files of a result at once, to within this many seconds.
-AT_ONCE = 2.0
+ADVICE = "move it away, use another -o, or give it up with --force"
+UNREADABLE = "unreadable"  # In place of a digest. Such a file counts as damaged.
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,8 @@ class Existing:
         """Refuse to lose a file that holds anything but what we wrote."""
         if self.name not in self.record.owned:
             raise MeanshiftError(f"{self.name} was not made from this input: {ADVICE}")
+        if self.digest == UNREADABLE:
+            raise MeanshiftError(f"{self.name} is in the way and cannot be read: {ADVICE}")
         if self._is_edited():
             raise MeanshiftError(f"{self.name} was edited or damaged since it was made: {ADVICE}")
 
@@ -55,9 +55,7 @@ class Existing:
         """Delete it or, if it is from version 1, put it aside."""
         with contextlib.suppress(FileNotFoundError):  # A parallel run may have been quicker.
             if self.basis is None and self.name in self.record.unverified:
-                kept = f"{self.folder}/{REPLACED}/{self.name}"
-                os.makedirs(os.path.dirname(kept), exist_ok=True)
-                os.replace(self.path, kept)
+                version1.put_aside(self.folder, self.name)
             else:
                 os.remove(self.path)
 
@@ -73,15 +71,9 @@ class Existing:
             return False
         if self.digest in self.record.versions.get(self.name, {}):
             return False
-        return self.name not in self.record.unverified or self._is_newer_than_its_run()
-
-    def _is_newer_than_its_run(self) -> bool:
-        """Without a digest, an edit shows only as a time after the log's and the other files'."""
-        names = self.record.last.outputs if self.record.last else []
-        paths = filter(os.path.exists, (f"{self.folder}/{name}" for name in names))
-        touched = min(map(os.path.getmtime, paths), default=0.0)
-        written = os.path.getmtime(self.record.log)
-        return os.path.getmtime(self.path) > max(written, touched) + AT_ONCE
+        if self.name in self.record.unverified:
+            return version1.looks_edited(self.folder, self.name, self.record)
+        return True
 
 
 def find_existing(folder: str, record: Record, names: Iterable[str]) -> list[Existing]:
@@ -89,12 +81,18 @@ def find_existing(folder: str, record: Record, names: Iterable[str]) -> list[Exi
     found = []
     for name in sorted(names):
         try:
-            found.append(Existing(folder, name, digest_of_file(f"{folder}/{name}"), record))
+            digest = digest_of_file(f"{folder}/{name}")
         except (FileNotFoundError, NotADirectoryError):
             continue
-        except OSError as error:
-            raise MeanshiftError(f"cannot read {name}: {describe(error)}") from error
+        except OSError:
+            digest = UNREADABLE
+        found.append(Existing(folder, name, digest, record))
     return found
+
+
+def has_files(folder: str, record: Record) -> bool:
+    """Tell whether any file of a result is still there."""
+    return any(os.path.lexists(f"{folder}/{name}") for name in record.owned)
 
 
 def disagree(one: Basis, other: Basis) -> bool:

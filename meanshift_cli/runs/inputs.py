@@ -51,6 +51,8 @@ def find_inputs(
     found: list[Input] = []
     for argument in arguments:
         if os.path.isdir(argument):
+            if len(arguments) > 1 and _is_system_folder(os.path.basename(argument).lower()):
+                continue  # The shell's wildcard has matched it.
             inside = _list_folder(argument, output, suffixes, set(source_of))
             found += inside or [Input(argument, "", f"no {noun} in this folder")]
         elif source_of.get(os.path.realpath(argument)) in typed:
@@ -61,16 +63,24 @@ def find_inputs(
     return found if len(arguments) == 1 else _without_repeats(found)
 
 
+def absolute(path: str) -> str:
+    """Return a path that holds in any working folder. `abspath` alone misreads `link/..`."""
+    folder, name = os.path.split(path)
+    if ".." in folder:
+        return os.path.join(os.path.realpath(folder), name)
+    return os.path.abspath(path)
+
+
 def without(inputs: list[Input], paths: Sequence[str]) -> list[Input]:
     """Drop files that a flag names, such as a mask in the input folder, unless they are all."""
-    unwanted = {os.path.abspath(path) for path in paths}
-    return [item for item in inputs if os.path.abspath(item.path) not in unwanted] or inputs
+    unwanted = {absolute(path) for path in paths}
+    return [item for item in inputs if absolute(item.path) not in unwanted] or inputs
 
 
 def _without_repeats(inputs: list[Input]) -> list[Input]:
     unique: dict[str, Input] = {}
     for item in inputs:
-        unique.setdefault(os.path.abspath(item.path), item)
+        unique.setdefault(absolute(item.path), item)
     return list(unique.values())
 
 
@@ -98,7 +108,7 @@ def _walk(
         return
     try:
         with os.scandir(folder) as listing:
-            is_folder = {entry.name: _is_folder(entry) for entry in listing}
+            is_folder = {e.name: _is_folder(e) for e in listing if not _is_device_or_pipe(e)}
     except OSError as error:
         yield Input(folder, prefix, describe(error)), real_folder
         return
@@ -122,6 +132,10 @@ def _is_system_folder(name: str) -> bool:
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     """Follow a link by its path, since the entry itself would raise for a loop."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+
+
+def _is_device_or_pipe(entry: os.DirEntry[str]) -> bool:
+    return not (entry.is_symlink() or entry.is_file() or entry.is_dir())
 
 
 def _holds(folder: str, path: str) -> bool:

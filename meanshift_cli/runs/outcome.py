@@ -22,6 +22,8 @@ class Outcome:
     seconds : float
     error : str, optional
         Why it failed.
+    removed : sequence of str
+        Old files that would have disagreed with the new ones.
     """
 
     input: str
@@ -31,6 +33,7 @@ class Outcome:
     settings: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
     error: str | None = None
+    removed: Sequence[str] = ()
 
     @staticmethod
     def failed(path: str, error: str, settings: dict[str, Any]) -> "Outcome":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from meanshift_cli.runs.digests import Stamp
+from meanshift_cli.runs.records import Basis
 
 
 def _no_sidecars(_: str) -> Sequence[str]:
@@ -34,9 +35,11 @@ class Recipe:
         The one page of each input that is done.
     reads_one_page : bool
         Whether it reads only that page, or only the first.
-    derived_key : str, optional
-        For a collection: the key of the results that are made from its files, such as word maps
-        from a vocabulary. They are removed when they come to disagree with it.
+    related_keys : sequence of str
+        The keys of results that share a vocabulary, a fit or an index with these. When a
+        collection replaces that, their files of the old one are removed.
+    given : dict, optional
+        The basis of a vocabulary or fit that the user gave. Related results must have it too.
     """
 
     key: str
@@ -47,7 +50,8 @@ class Recipe:
     sidecars: Callable[[str], Sequence[str]] = _no_sidecars
     page: int | None = None
     reads_one_page: bool = False
-    derived_key: str | None = None
+    related_keys: Sequence[str] = ()
+    given: Basis | None = None
 
     def stamps(self, path: str) -> list[Stamp]:
         """Look at a source and its sidecars."""

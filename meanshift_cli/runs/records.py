@@ -15,7 +15,7 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -141,12 +141,12 @@ def log_path(folder: str, stem: str, key: str) -> str:
     return f"{folder}/{RECORDS}/{stem}.{key}.log"
 
 
-def all_records(folder: str, key: str | None = None) -> Iterator[Record]:
-    """Yield the records in an output folder, or only those with this key."""
-    ending = f".{key}.log" if key else ".log"
+def all_records(folder: str, keys: Collection[str] = ()) -> Iterator[Record]:
+    """Yield the records in an output folder, or only those with these keys."""
+    endings = tuple(f".{key}.log" for key in keys) or ".log"
     for parent, _, names in os.walk(f"{folder}/{RECORDS}"):
         for name in names:
-            if name.endswith(ending):
+            if name.endswith(endings):
                 yield read_record(f"{parent}/{name}")
 
 

@@ -6,18 +6,25 @@ A transaction keeps these promises for every command:
 - A result is skipped only if its source, its settings and its own files are all unchanged.
 - Files that disagree with the new ones are removed before those appear.
 - Without --force, nothing is replaced or removed that holds anything but what we wrote.
+
+It compares three digests, each of which takes in the one before:
+
+    content           the input and its sidecars
+    basis["source"]   also the files that flags name, and a collection's list of paths
+    state             also the settings and this release
 """
 
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from meanshift_cli import __version__
 from meanshift_cli.errors import Failure, MeanshiftError
+from meanshift_cli.runs.agreement import outdated_by
 from meanshift_cli.runs.digests import SourceDigests, digest_of, digest_of_file
-from meanshift_cli.runs.existing import Existing, disagree, find_existing
+from meanshift_cli.runs.existing import Existing, find_existing
 from meanshift_cli.runs.names import Claim
 from meanshift_cli.runs.recipe import Recipe
 from meanshift_cli.runs.records import (
@@ -25,7 +32,6 @@ from meanshift_cli.runs.records import (
     Counts,
     Record,
     Summary,
-    all_records,
     locked_record,
     read_record,
 )
@@ -56,13 +62,22 @@ class Setup:
     @functools.cached_property
     def settings_digest(self) -> str:
         """The digest of all that shapes the files, besides their sources."""
-        return digest_of(__version__, REVISION, self.recipe.settings)
+        return digest_of(__version__, self.recipe.settings, self.essentials_digest)
 
     @functools.cached_property
     def essentials_digest(self) -> str:
         """The digest of what two files must share, besides their source, in order to agree."""
         essentials = self.recipe.essentials
         return digest_of(REVISION, self.recipe.settings if essentials is None else essentials)
+
+
+@dataclass(frozen=True)
+class Completion:
+    """How a transaction ended: "ok" or "skipped". `removed` names old files that no longer fit."""
+
+    status: str
+    summary: Summary
+    removed: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,10 @@ class Transaction:
         What it does that with.
     listing : str
         For a collection, a digest of the names and paths of its inputs, which its files hold.
+    failures : dict
+        Why inputs of a collection were left out, by their paths.
+    is_provisional : bool
+        A job sets this if something was out of reach, so that the next run tries again.
     """
 
     setup: Setup
@@ -93,6 +112,8 @@ class Transaction:
     read_content: Callable[[], str]
     digests: SourceDigests
     listing: str = ""
+    failures: dict[str, Failure] = field(default_factory=dict)
+    is_provisional: bool = False
     _content: str = ""
     _staged: dict[str, _Staged] = field(default_factory=dict)
 
@@ -123,68 +144,74 @@ class Transaction:
         self._staged[name] = _Staged(path, self.basis if basis is None else basis)
         return path
 
-    def up_to_date(self) -> Summary | None:
-        """Return the last run's summary if nothing is left to do, and touch its files for make.
+    def carry_out(self, work: Callable[[], Counts]) -> Completion:
+        """Have `work` stage the files and return its counts, unless they are up to date."""
+        try:
+            if summary := self._up_to_date():
+                self._refresh(summary)
+                return Completion("skipped", summary)
+            return self._commit(work())
+        except BaseException:
+            self._roll_back()
+            raise
 
-        Raises
-        ------
-        MeanshiftError
-            If it is clear before any work that an edited file is in the way.
-        """
+    def _up_to_date(self) -> Summary | None:
+        """Return the last run if nothing is left to do. An edited file is refused at once."""
         folder, record = self.setup.folder, self.claim.record
-        if self.setup.force or not record.last:
+        last = record.last
+        if self.setup.force or not last or last.state != self._state:
             return None
-        if self._is_intact(record.last):
-            for name in record.last.outputs:
-                os.utime(f"{folder}/{name}")
-            if self.digests.learned:
-                record.append({"stamps": self.digests.learned})
-            return record.last
+        found = {file.name: file.digest for file in find_existing(folder, record, last.outputs)}
+        if found == dict(zip(last.outputs, last.digests, strict=True)):
+            return last
         with locked_record(record.log) as current:
-            expected = {self.stem + ending for ending in self.setup.recipe.endings}
-            for file in find_existing(folder, current, expected & current.owned):
+            for file in find_existing(folder, current, last.outputs):
                 file.check_dispensable()
         return None
 
-    def commit(self, counts: Counts, failures: Mapping[str, Failure] | None = None) -> Summary:
-        """Put the staged files in place, and record the run. `failures` are a collection's."""
+    def _refresh(self, summary: Summary) -> None:
+        """Touch the files for make's sake, and note the stamps of sources that were touched."""
+        with contextlib.suppress(PermissionError):  # They may be another user's.
+            for name in summary.outputs:
+                os.utime(f"{self.setup.folder}/{name}")
+            if self.digests.learned:
+                self.claim.record.append({"stamps": self.digests.learned})
+
+    def _commit(self, counts: Counts) -> Completion:
+        """Put the staged files in place, and record the run."""
         digests = {name: digest_of_file(file.path) for name, file in self._staged.items()}
-        failures = failures or {}
-        is_final = not any(failure.may_pass for failure in failures.values())
+        try_again = self.is_provisional or any(one.may_pass for one in self.failures.values())
         summary = Summary(
-            state=self._state if is_final else None,
+            state=None if try_again else self._state,
             outputs=list(digests),
             counts=counts,
             content=self.content,
             digests=list(digests.values()),
-            failures={path: failure.message for path, failure in failures.items()},
+            failures={path: failure.message for path, failure in self.failures.items()},
         )
+        setup = self.setup
         with locked_record(self.claim.record.log) as record:
+            self.claim.check_still_held(setup.folder, record, setup.recipe.page, setup.force)
             outgoing = self._outgoing(record, digests)
             # The new files are recorded first, so that they are ours even if the run is killed.
             files = {name: (digests[name], file.basis) for name, file in self._staged.items()}
-            record.append({"source": self.claim.record.source, "files": files})
+            record.append({"source": self.claim.source, "files": files})
             self._exchange(outgoing)
             record.append({"done": vars(summary), "stamps": self.digests.learned})
-        return summary
+        removed = [file.name for file in outgoing if file.name not in self._staged]
+        return Completion("ok", summary, removed)
 
-    def roll_back(self) -> None:
-        """Remove the staged files."""
+    def _roll_back(self) -> None:
+        """Remove the staged files, and free a stem that has never held a result."""
         for staged in self._staged.values():
             with contextlib.suppress(OSError):
                 os.remove(staged.path)
+        give_up(self.claim)
 
     @property
     def _state(self) -> str:
         """A digest of all that goes into the result."""
         return digest_of(self.setup.settings_digest, self.basis["source"])
-
-    def _is_intact(self, last: Summary) -> bool:
-        if last.state != self._state:
-            return False
-        found = find_existing(self.setup.folder, self.claim.record, last.outputs)
-        recorded = dict(zip(last.outputs, last.digests, strict=True))
-        return {file.name: file.digest for file in found} == recorded
 
     def _outgoing(self, record: Record, new_digests: Mapping[str, str]) -> list[Existing]:
         """List the files that must go before the new ones come, and check that they may."""
@@ -203,11 +230,19 @@ class Transaction:
                 must_go = file.disagrees_with(new_basis)
             if must_go:
                 outgoing.append(file)
-        outgoing += self._outdated_derived_files(new_basis)
+        if not self.stem:
+            outgoing += self._outdated_related_files(record, new_basis)
         if not self.setup.force:
             for file in outgoing:
                 file.check_dispensable()
         return outgoing
+
+    def _outdated_related_files(self, record: Record, new_basis: Basis) -> list[Existing]:
+        """List what a collection takes with it, such as the maps of its old vocabulary."""
+        topics_added_by_job = new_basis.keys() - self.basis.keys()
+        shared = {topic: new_basis[topic] for topic in topics_added_by_job}
+        files = outdated_by(shared, self.setup.folder, self.setup.recipe.related_keys, record)
+        return [file for file in files if file.name not in self.claim.protected]
 
     def _exchange(self, outgoing: list[Existing]) -> None:
         """Remove old files and then add the new, so that the two are never side by side."""
@@ -223,35 +258,9 @@ class Transaction:
             if file.name not in self._staged:
                 file.disown()
 
-    def _outdated_derived_files(self, new_basis: Basis) -> Iterator[Existing]:
-        """Yield the files of other results that were made from what this one replaces."""
-        folder, key = self.setup.folder, self.setup.recipe.derived_key
-        if not key:
-            return
-        shared = {topic: new_basis[topic] for topic in new_basis.keys() - self.basis.keys()}
-        for record in all_records(folder, key):
-            if record.log == self.claim.record.log:
-                continue
-            names = _may_disagree(record, shared) - self.claim.protected
-            found = find_existing(folder, record, names)
-            yield from (file for file in found if file.disagrees_with(shared))
-
 
 def give_up(claim: Claim) -> None:
     """Free a stem that has never held a result."""
-    if not read_record(claim.record.log).owned:
-        with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):
+        if not read_record(claim.record.log).owned:
             os.remove(claim.record.log)
-
-
-def _may_disagree(record: Record, basis: Basis) -> set[str]:
-    """Name the files of a record that are worth reading, to see whether they disagree."""
-    names = {
-        name
-        for name, versions in record.versions.items()
-        if any(disagree(own, basis) for own in versions.values())
-    }
-    # Version 1 kept no basis, but its counts name the topic: the "words", or the shared "fit".
-    if record.last and not basis.keys().isdisjoint(record.last.counts):
-        names |= record.unverified
-    return names

@@ -4,6 +4,7 @@ To add a descriptor:
 
 1. Give its name, length and k-means model a row in `DESCRIPTORS`, in params/words.py.
 2. Write its function here, and give that a row in `DESCRIBERS`, at the end of this file.
+   For the histogram model it must return shares that add up to 1, with no zero among them.
 3. If it needs a kernel, put that in _descriptors.py.
 
 The flags, the help and the checks of saved files follow those tables. No other code names a

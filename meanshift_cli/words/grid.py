@@ -17,6 +17,7 @@ from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
+from meanshift_cli.params.limits import MAX_DESCRIPTOR_NUMBERS
 from meanshift_cli.params.words import PatchesParams
 from meanshift_cli.words.descriptors import Grid
 from meanshift_cli.words.sampling import stratified_sample
@@ -24,7 +25,6 @@ from meanshift_cli.words.working import MIN_VALID_SHARE, WorkingImage
 
 Drawn = TypeVar("Drawn")
 
-MAX_NUMBERS = 1 << 27  # In one image's descriptors: half a gigabyte.
 EXAMPLES_PER_WORD = 9  # They are shown three by three.
 SHIFTS_PER_AXIS = 4  # Positions of the grid that a search tries, along each axis.
 MIN_STRIDES_TO_SHIFT = 4  # A shift costs a row and a column of patches, so small queries get none.
@@ -192,9 +192,9 @@ def _describe(grid: Grid, image: WorkingImage) -> tuple[Array, Array | None]:
     """Return the descriptors (row, column, length), and which patches have data. None is all."""
     height, width = image.pixels.shape[:2]
     n_patches = height * width // grid.stride**2
-    if n_patches * grid.length > MAX_NUMBERS:
+    if n_patches * grid.length > MAX_DESCRIPTOR_NUMBERS:
         raise MeanshiftError(
-            f"its descriptors would be over the limit of {MAX_NUMBERS:,} numbers: "
+            f"its descriptors would be over the limit of {MAX_DESCRIPTOR_NUMBERS:,} numbers: "
             "raise --stride or lower --working-size"
         )
     has_data = None

@@ -38,12 +38,43 @@ def test_parallel_first_runs_fill_the_cache_and_damage_is_mended(tmp_path):
     assert [printed(tmp_path), printed(tmp_path)] == ["2 True", "2 False"]
 
 
-def test_a_change_to_any_kernel_file_recompiles(tmp_path):
+def test_a_change_to_the_compiler_recompiles(tmp_path):
     shutil.copytree(ROOT / "meanshift_cli", tmp_path / "meanshift_cli")
     assert [printed(tmp_path, tmp_path), printed(tmp_path, tmp_path)] == ["2 True", "2 False"]
     with open(tmp_path / "meanshift_cli/jit/lanes.py", "a") as file:
         file.write("# changed\n")
     assert printed(tmp_path, tmp_path) == "2 True"
+
+
+PARTS = """
+from meanshift_cli.jit.helpers import helper
+STEP = 1
+@helper
+def twice(x):
+    return 2 * x
+"""
+KERNEL = """
+from meanshift_cli.jit.kernel import kernel
+from parts import STEP, twice
+@kernel
+def formula(x):
+    return twice(x) + STEP
+"""
+
+
+def test_a_change_to_a_helper_or_a_constant_in_another_file_recompiles(tmp_path):
+    setup = f"import sys; sys.dont_write_bytecode = True; sys.path.append({str(tmp_path)!r})"
+    results = []
+    for parts in (PARTS, PARTS.replace("2 * x", "3 * x"), PARTS.replace("= 1", "= 5")):
+        (tmp_path / "parts.py").write_text(parts)
+        results.append(printed(tmp_path, ROOT, f"{setup}{KERNEL}print(formula(10))"))
+    assert results == ["21", "31", "25"]
+
+
+def test_a_cache_can_be_moved(tmp_path):
+    assert printed(tmp_path / "built") == "2 True"
+    (tmp_path / "built").rename(tmp_path / "moved")
+    assert printed(tmp_path / "moved") == "2 False"
 
 
 def test_a_cache_that_cannot_be_written_is_not_needed(tmp_path):

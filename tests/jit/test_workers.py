@@ -1,5 +1,6 @@
 import pickle
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -53,3 +54,19 @@ def test_workers_become_serial_in_another_process():
     with thread_pool(2) as workers:
         copy = pickle.loads(pickle.dumps(workers))
     assert (copy.count, copy.map(abs, [-1, -2])) == (1, [1, 2])
+
+
+def test_an_error_is_raised_only_when_no_helper_is_still_at_work():
+    both_started, finished = threading.Barrier(2, timeout=60), []
+    caller = threading.current_thread()
+
+    def work(_):
+        both_started.wait()
+        if threading.current_thread() is caller:
+            raise ValueError
+        time.sleep(0.05)
+        finished.append(True)
+
+    with thread_pool(2) as workers, pytest.raises(ValueError):
+        workers.map(work, range(2))
+    assert finished == [True]

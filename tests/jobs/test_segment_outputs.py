@@ -13,6 +13,8 @@ from support import halves, meanshift, photo, save
 
 from meanshift_cli import segment
 from meanshift_cli.jobs import segment as job
+from meanshift_cli.jobs.segment_outputs import OUTPUTS
+from meanshift_cli.params.segment import KINDS
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -157,3 +159,7 @@ def test_a_changed_world_file_is_redone():
         Path("a.pgw").write_text(f"{scale} 0 0 -{scale} 100 200")
         meanshift("segment", "a.png", "--write", "table", "-o", "o")
         assert float(rows("o/a.regions.csv")[0]["map_area"]) == 300 * scale**2
+
+
+def test_every_kind_has_a_way_to_be_written():
+    assert tuple(OUTPUTS) == KINDS

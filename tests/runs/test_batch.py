@@ -29,6 +29,7 @@ def test_odd_names_are_found_and_clutter_is_passed_over():
     for name in [*names, "in/._a.tif", "in/.hidden/c.png", *thumbnails]:
         save(name, TWO)
     Path("in/notes.txt").touch()
+    os.mkfifo("in/pipe.png")
     Path("in/Thumbs.db").touch()
     Path("in/sub dir/loop").symlink_to("..")
     assert [item["input"] for item in run("in").objects] == names
@@ -39,6 +40,7 @@ def test_odd_names_are_found_and_clutter_is_passed_over():
 def test_a_system_folder_is_read_if_it_is_typed():
     save("#recycle/a.png", TWO)
     assert run("#recycle").statuses == ["ok"]
+    assert run("#recycle", save("b.png", TWO)).statuses == ["ok"]  # As a wildcard gives them.
 
 
 def test_a_name_that_is_not_utf_8_can_be_typed():

@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import threading
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 import tifffile
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
-from support import ROOT, meanshift, photo, process, save
+from support import COMMAND, ROOT, environment, meanshift, photo, process, save
 
 from meanshift_cli import segment
 
@@ -81,3 +82,16 @@ def test_killing_a_worker_loses_nothing(client, victim):
     assert killed
     assert ran.status == 0, ran.err
     assert_array_equal(tifffile.imread("o/a.labels.tif"), segment(image).labels)
+
+
+def test_ctrl_c_on_a_local_cluster_gets_one_line():
+    for number in range(60):
+        save(f"in/{number}.png", photo(size=(400, 300)))
+    command = [*COMMAND, "segment", "in", "--json", "--scheduler", "local", "-j", "2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment(), start_new_session=True, **pipes) as child:
+        child.stdout.readline()
+        os.killpg(child.pid, signal.SIGINT)  # As a terminal sends it.
+        errors = child.communicate(timeout=100)[1]
+    assert child.returncode == 130
+    assert "Traceback" not in errors

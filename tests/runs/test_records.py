@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, meanshift, photo, save
 
-from meanshift_cli.runs.existing import REPLACED
+from meanshift_cli.runs.version1 import REPLACED
 
 MADE, LATER = 1_700_000_000, 1_700_009_000
 # The commands that made tests/data/results-v1.

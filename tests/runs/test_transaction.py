@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
-from support import halves, meanshift, photo, save
+from support import halves, meanshift, photo, process, save
 
 from meanshift_cli.jobs import segment as segment_job
 from meanshift_cli.jobs import words as words_job
@@ -115,6 +115,7 @@ def test_a_missing_or_empty_result_is_redone(line, change, name, lose):
         ("infokmeans a.png -k 2 --label-format npy", "infokmeans a.png -k 3"),
         ("bag in --levels 8,4 --groups 2 --write maps", "bag in --words 5"),
         ("bag in --levels 8,4 --groups 2", "bag in --words 8"),
+        ("bag in --levels 8,4 --write maps", "patches in --words 8"),
         ("bag in --levels 8,4 --write maps", "patches in --words 5"),
         ("patches in --support random --window 16", "bag in --words 5"),
     ],
@@ -133,6 +134,7 @@ def test_files_of_other_settings_do_not_stay(first, second):
         ("segment a.png --write table,tree", "segment a.png --write mean --label-format png"),
         ("segment a.png --write labels", "segment a.png --merge 0.3,0.5"),
         ("segment a.png --scale 9,20 --write all", "segment a.png --scale 20,30"),
+        ("segment a.png --write table", "segment a.png -r 8"),
         ("modes t.csv --trace 1", "modes t.csv"),
         ("patches in --words 5", "bag in --words 5"),
         ("bag in --words 5 --groups 2", "patches in --words 5"),
@@ -182,11 +184,12 @@ def test_an_edited_file_that_would_disagree_stops_the_run(first, name, second):
     assert name not in files()
 
 
-def test_an_edited_file_that_still_agrees_is_in_nobodys_way():
+@pytest.mark.parametrize("flags", ["", "--scale 9,20 --write table"])
+def test_an_edited_file_that_still_agrees_is_in_nobodys_way(flags):
     run("segment a.png --write table")
     edit("o/a.regions.csv")
     edited = files()
-    run("segment a.png")
+    run(f"segment a.png {flags}")
     assert edited.items() < files().items()
 
 
@@ -204,12 +207,112 @@ def test_a_users_file_under_a_name_that_we_gave_up_is_left_alone():
     assert files()["a.regions.csv"] == b"mine"
 
 
-def test_maps_do_not_join_another_vocabulary():
+@pytest.mark.parametrize(
+    ("own", "other", "flag"),
+    [
+        ("patches in --words 4", "patches in --words 5", "--vocabulary {}/vocabulary.npz"),
+        ("infokmeans in -k 2", "infokmeans in -k 3", "--centers {}/centers.npz"),
+    ],
+)
+def test_maps_do_not_join_those_of_another_vocabulary_or_fit(own, other, flag):
+    run(f"{own} -o first")
+    run(f"{other} -o second")
+    command = own.split()[0]
+    of_first, of_second = flag.format("first"), flag.format("second")
+    run(f"{command} a.png {of_first}")
+    for folder in ("first", "o"):
+        before = files(folder)
+        assert "another vocabulary or fit" in run(f"{command} in {of_second} -o {folder}", 1).err
+        assert files(folder) == before
+    run(f"{command} a.png {of_second}")  # Its own maps are simply redone.
+    run(f"{command} in {of_second} -o clean")
+    run(f"{command} in {of_second} --force -o first")
+    assert files("first") == files("clean")
+
+
+def test_what_was_made_from_an_index_goes_with_it_but_a_fit_lasts_as_long_as_its_words():
+    for line in ("bag in --words 4", "infokmeans o/bags.npz -k 2", "search a.png --in o/bags.npz"):
+        run(line)
+    shutil.copy("a.png", "in")
+    ran = run("bag in --vocabulary o/vocabulary.npz")
+    assert "Removed, as they no longer fit: " in ran.err
+    assert "a.matches.jpg" in ran.err
+    assert set(files()) == {"bags.npz", "bags.csv", "vocabulary.npz", "bags.centers.npz"}
+    run("bag in --words 5")
+    assert "bags.centers.npz" not in files()
+
+
+def test_files_that_are_made_again_are_not_reported_as_removed():
     run("patches in --words 4")
-    run("patches in --words 5 -o other")
+    assert "Removed" not in run("patches in --words 5").err
+
+
+def test_a_page_that_a_parallel_run_of_its_stack_overtakes_does_not_replace_it(monkeypatch):
+    write_outputs = segment_job.write_outputs
+
+    def let_the_stack_finish(*arguments):
+        assert process("segment", "s.tif", "-o", "o").status == 0
+        write_outputs(*arguments)
+
+    monkeypatch.setattr(segment_job, "write_outputs", let_the_stack_finish)
+    assert "whole stack" in run("segment s.tif --page 2", status=1).err
+    assert tifffile.imread("o/s.labels.tif").ndim == 3
+
+
+def test_a_mask_among_the_results_is_neither_removed_nor_replaced():
+    run("segment a.png --scale 9,20")
+    run("segment a.png --mask o/scale-9/a.labels.tif")
+    assert "scale-9/a.labels.tif" in files()
     before = files()
-    assert "other words" in run("patches in --vocabulary other/vocabulary.npz", status=1).err
+    os.symlink("o/a.labels.tif", "link.tif")
+    assert "is an input" in run("segment a.png -r 20 --mask link.tif --force", status=1).err
     assert files() == before
+
+
+def test_a_forced_run_that_fails_takes_nothing_over():
+    run("segment in/coffee.png")
+    Path("coffee.png").write_text("broken")
+    run("segment coffee.png --force", status=1)
+    assert run("segment in/coffee.png").statuses == ["skipped"]
+
+
+def test_a_wildcard_names_the_same_collection_as_files_come_and_go():
+    run("bag in/chelsea.png in/coffee.png --words 4")
+    os.remove("in/chelsea.png")
+    run("bag in/coffee.png in/rocket.png --words 4")
+    assert "other inputs" in run("bag in/coffee.png a.png --words 4", status=1).err
+
+
+def test_names_are_free_again_once_their_files_are_deleted():
+    run("bag in --words 4")
+    for name in files():
+        os.remove(f"o/{name}")
+    run("bag a.png --words 4")
+    assert load_bags("o/bags.npz")[1] == [os.path.abspath("a.png")]
+
+
+def test_a_collection_that_fails_names_its_bad_inputs_too():
+    Path("in/z.png").write_text("broken")
+    objects = run("bag in --words 4 --groups 4", status=1).objects
+    assert [item["input"] for item in objects] == ["in/z.png", "in"]
+    assert "4 clusters from 3" in objects[1]["error"]
+
+
+@pytest.mark.parametrize("line", ["search a.png --in i/bags.npz", "infokmeans i/bags.npz -k 2"])
+def test_a_sheet_with_a_picture_that_was_out_of_reach_is_drawn_again(line):
+    run("bag in --words 4 -o i")
+    os.rename("in/coffee.png", "away.png")
+    run(line)
+    os.rename("away.png", "in/coffee.png")
+    assert run(line).statuses + run(line).statuses == ["ok", "skipped"]
+
+
+def test_paths_that_leave_a_linked_folder_are_followed_as_the_system_does():
+    os.mkdir("in/deep")
+    os.symlink("in/deep", "link")
+    run("bag link/../coffee.png --words 4")
+    assert load_bags("o/bags.npz")[1] == [os.path.abspath("in/coffee.png")]
+    run("segment a.png --mask link/../coffee.png")
 
 
 def test_a_page_and_its_stack_both_keep_their_results():
@@ -276,7 +379,7 @@ def test_a_source_is_known_by_its_content_and_not_its_time(line, settled, monkey
     assert run(line).statuses[-1] == "ok"
 
 
-@pytest.mark.parametrize("line", ["segment in", "bag in --words 4"])
+@pytest.mark.parametrize("line", ["segment in --mask a.png", "bag in --words 4"])
 def test_an_unchanged_source_is_not_read_again(line, monkeypatch):
     monkeypatch.setattr(digests, "SETTLED_NANOSECONDS", 0)
     run(line)

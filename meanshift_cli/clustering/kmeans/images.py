@@ -32,9 +32,9 @@ from meanshift_cli.imaging.value_range import Space, display_range
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.params.infokmeans import InfokmeansParams
+from meanshift_cli.params.limits import MAX_IMAGE_CLUSTERS
 
 DEFAULT_SMOOTHING = 0.1  # Tuned.
-MAX_CLUSTERS = 256  # Labeling takes a pass over the pixels for each.
 
 # How much a fit looks at, which bounds its time. Images and pages are spread evenly over all.
 CODEBOOK_IMAGES = 16
@@ -104,8 +104,8 @@ def fit_images(images: Collection[WorkingPages], params: InfokmeansParams) -> Cl
     """Learn the bins and the centers. The result's labels are those of sampled windows."""
     if params.model == "gaussian":
         raise UsageError("pixels are clustered as histograms: leave out --model gaussian")
-    if params.clusters and params.clusters > MAX_CLUSTERS:
-        raise UsageError(f"images take at most {MAX_CLUSTERS} clusters")
+    if params.clusters and params.clusters > MAX_IMAGE_CLUSTERS:
+        raise UsageError(f"images take at most {MAX_IMAGE_CLUSTERS} clusters")
 
     codebook = _codebook_of_images(images, params.seed)
     counts, weights = _windows_of_images(images, codebook, params.seed)

@@ -14,10 +14,10 @@ from meanshift_cli.clustering.kmeans.weighted_points import WeightedPoints
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
+from meanshift_cli.params.limits import MAX_SPLIT_CLUSTERS
 
 # Each cluster takes many passes over the rows, so these two limit the time.
 MAX_ROWS = 20_000  # More rows than this are split through a sample.
-MAX_CLUSTERS = 500
 MEMBERS_PER_SHED = 10  # A cluster sheds at most one of this many members at a time. Tuned.
 
 
@@ -67,14 +67,16 @@ def _split_distinct(data: WeightedPoints, eta: float, workers: Workers) -> Array
     labels = np.zeros(len(data), np.int32)
     cluster = _measure(data, np.arange(len(data)), workers)
     max_loss = eta * cluster.loss
-    for label in range(MAX_CLUSTERS):
+    for label in range(MAX_SPLIT_CLUSTERS):
         if cluster.loss <= max_loss:
             return labels
         core = _shed_worst(data, cluster, max_loss, workers)
         labels[cluster.members] = label + 1
         labels[core.members] = label
         cluster = _measure(data, np.flatnonzero(labels == label + 1), workers)
-    raise MeanshiftError(f"--eta {eta:g} gives over {MAX_CLUSTERS} clusters: raise it, or use -k")
+    raise MeanshiftError(
+        f"--eta {eta:g} gives over {MAX_SPLIT_CLUSTERS} clusters: raise it, or use -k"
+    )
 
 
 def _shed_worst(

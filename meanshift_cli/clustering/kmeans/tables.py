@@ -12,8 +12,8 @@ from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import SERIAL, Workers
 from meanshift_cli.params.infokmeans import InfokmeansParams
+from meanshift_cli.params.limits import MAX_BOUND_CLUSTERS
 
-MAX_BOUND_CLUSTERS = 256  # The bound's time grows with the square of their number.
 ROWS_PER_HELD_OUT = 5  # One row in this many is kept out of the bound's fit.
 
 

@@ -23,8 +23,8 @@ from meanshift_cli.params.modes import MAX_COLUMNS, ModesParams
 
 BANDWIDTH_DIGITS = 3  # A chosen bandwidth is rounded, so that it can be typed back in.
 # For the bandwidth of scaled points. Its square must stay within a float's range of 1e±308.
-MIN_RADIUS = 1e-140
-MAX_RADIUS = 1e140
+MIN_SCALED_BANDWIDTH = 1e-140
+MAX_SCALED_BANDWIDTH = 1e140
 
 
 def modes(
@@ -105,7 +105,7 @@ def find_modes(points: ArrayLike, params: ModesParams, workers: Workers) -> Mode
     if not bandwidth:
         chosen = choose_bandwidth(values, params.seed, workers) * unit
         bandwidth = float(f"{chosen:.{BANDWIDTH_DIGITS}g}")
-    radius = min(max(bandwidth / unit, MIN_RADIUS), MAX_RADIUS)
+    radius = min(max(bandwidth / unit, MIN_SCALED_BANDWIDTH), MAX_SCALED_BANDWIDTH)
 
     tree = KDTree(values)
     basins = find_basins(tree, radius, workers)

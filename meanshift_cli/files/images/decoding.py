@@ -13,6 +13,7 @@ import numpy as np
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.imaging.raster import ArrayRaster, Pixels, Raster
 from meanshift_cli.jit.arrays import Array
+from meanshift_cli.params.limits import MAX_DECODED_PIXELS
 
 TRUNCATED = "the file is truncated"
 NODATA_TAG = 42113  # The TIFF tag in which GDAL writes the no-data value, as text.
@@ -74,6 +75,11 @@ def check_size(shape: tuple[int, ...], limit: int, what: str = "") -> None:
         size = " x ".join(f"{side:,}" for side in (width, height, *pages))
         megapixels = limit // 10**6
         raise MeanshiftError(f"{size} pixels are over the limit of {megapixels:,} megapixels{what}")
+
+
+def check_decoded_size(shape: tuple[int, ...]) -> None:
+    """Refuse (height, width) or (height, width, frames) if that is too much to decode whole."""
+    check_size(shape, MAX_DECODED_PIXELS, " for an image that is not a tiled or striped TIFF")
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:

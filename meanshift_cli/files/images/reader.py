@@ -6,8 +6,9 @@ only decide which files a search of a folder finds.
 To add a format:
 
 1. Write a module in `formats/` with a function that takes a `ReadRequest` and returns a
-   `DecodedImage`. `formats/npy.py` is a short example. If Pillow reads the format in full, a
-   function like `open_gif` in `formats/pillow.py` is enough.
+   `DecodedImage`. It calls `check_decoded_size` before it decodes, and wraps the values with
+   `from_channels`; `open_color_pfm` in `formats/pnm.py` is a short example. If Pillow reads the
+   format in full, a function like `open_gif` in `formats/pillow.py` is enough.
 2. Add a row that names that function to `FORMATS`, below.
 """
 
@@ -139,7 +140,7 @@ def _import_opener(image_format: ImageFormat) -> Callable[[ReadRequest], Decoded
 def _with_sidecars(image: DecodedImage, request: ReadRequest) -> DecodedImage:
     """Apply the world file and the mask that may lie beside an image of one page."""
     (page,) = image.pages
-    if request.pixels is None and page.position is None:
+    if image.reduced_from is None and page.position is None:
         page.position = position_from_world_file(request.path)
 
     mask_path = request.path + MASK_SUFFIX

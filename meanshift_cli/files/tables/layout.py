@@ -22,10 +22,10 @@ from meanshift_cli.files.tables.cells import (
     is_number,
     is_word,
 )
+from meanshift_cli.params.limits import MAX_TEXT_COLUMNS
 
 Row = list[str]
 
-MAX_COLUMNS = 5_000
 
 # The first rows are `HEAD_LINES` lines, or `HEAD_CHARACTERS` characters of a very wide table.
 HEAD_LINES = 200
@@ -165,8 +165,10 @@ def _usual_width(rows: list[Row]) -> int:
     if not rows_by_length:
         raise MeanshiftError("the table has no rows of numbers")
     width = max(sorted(rows_by_length), key=rows_by_length.__getitem__)
-    if width > MAX_COLUMNS:
-        raise MeanshiftError(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}; use .npy")
+    if width > MAX_TEXT_COLUMNS:
+        raise MeanshiftError(
+            f"{width:,} columns are over the limit of {MAX_TEXT_COLUMNS:,}; use .npy"
+        )
     return width
 
 

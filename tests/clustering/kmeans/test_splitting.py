@@ -46,6 +46,6 @@ def test_many_rows_are_split_through_a_sample():
 
 
 def test_too_many_clusters_are_refused(monkeypatch):
-    monkeypatch.setattr("meanshift_cli.clustering.kmeans.splitting.MAX_CLUSTERS", 10)
+    monkeypatch.setattr("meanshift_cli.clustering.kmeans.splitting.MAX_SPLIT_CLUSTERS", 10)
     with pytest.raises(MeanshiftError, match="over 10 clusters"):
         split(naive.mixture(50)[0], 0)

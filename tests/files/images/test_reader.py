@@ -329,6 +329,13 @@ def test_a_mask_file_beside_the_image_is_applied():
     assert_array_equal(page.valid, GRAY > 99)
 
 
+def test_a_world_file_places_a_word_map():
+    raw("a.pgw", b"10\n0\n0\n-10\n5005\n8995\n")
+    assert meanshift("patches", save("a.png", RGB), "--words", 2).status == 0
+    with open_pages("meanshift-out/a.words.tif") as (words,):
+        assert words.position.affine == (10, 0, 5000, 0, -10, 9000)
+
+
 def test_a_mask_file_applies_to_a_jpeg_that_could_be_read_smaller():
     save("a.jpg.msk", (GRAY > 99).astype(np.uint8), format="TIFF")
     with open_picture(save("a.jpg", RGB), pixels=16) as (raster, _):

@@ -18,12 +18,11 @@ from meanshift_cli.files.images.decoding import (
     UPRIGHT,
     DecodedImage,
     ReadRequest,
-    check_size,
+    check_decoded_size,
     from_channels,
     srgb_transform,
 )
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.params.limits import MAX_DECODED_PIXELS
 
 Image.MAX_IMAGE_PIXELS = None  # `check_decoded_size` applies our own limit, with a clearer message.
 
@@ -73,11 +72,6 @@ def identify(path: str, pillow_format: str) -> ImageFile | None:
         image.close()
         raise
     return image
-
-
-def check_decoded_size(shape: tuple[int, ...]) -> None:
-    """Refuse (height, width) or (height, width, frames) if that is too much to decode whole."""
-    check_size(shape, MAX_DECODED_PIXELS, " for an image that is not a tiled or striped TIFF")
 
 
 def count_frames(image: ImageFile, request: ReadRequest) -> int:

@@ -7,8 +7,14 @@ import numpy as np
 from PIL.ImageFile import ImageFile
 
 from meanshift_cli.errors import MeanshiftError
-from meanshift_cli.files.images.decoding import TRUNCATED, DecodedImage, ReadRequest, from_channels
-from meanshift_cli.files.images.formats.pillow import check_decoded_size, decode_frames, identify
+from meanshift_cli.files.images.decoding import (
+    TRUNCATED,
+    DecodedImage,
+    ReadRequest,
+    check_decoded_size,
+    from_channels,
+)
+from meanshift_cli.files.images.formats.pillow import decode_frames, identify
 from meanshift_cli.jit.arrays import Array
 
 PFM_HEADER = re.compile(rb"PF\s+(?P<width>\d+)\s+(?P<height>\d+)\s+(?P<scale>\S+)\s")
