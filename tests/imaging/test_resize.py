@@ -22,6 +22,14 @@ def test_the_mean_is_of_the_valid_pixels():
     assert_allclose(small.values, sums / counts.clip(1)[..., None])
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_the_mean_of_whole_numbers_is_the_nearest_one(dtype):
+    values = np.random.default_rng(0).integers(np.iinfo(dtype).min, 256, (30, 30), dtype)
+    small = resize(values, (10, 10), Resampling.MEAN).values
+    assert small.dtype == dtype
+    assert_allclose(small, values.reshape(10, 3, 10, 3).mean((1, 3)), rtol=0, atol=0.5)
+
+
 @pytest.mark.parametrize(
     ("method", "order", "shape"),
     [

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,14 @@ SCRIPT = """
 import sys, numpy as np
 from meanshift_cli.segmentation._union_find import number_sets
 print(number_sets(np.array([0, 0, 2], 'i4')), 'numba' in sys.modules)
+"""
+SCALING_KERNEL = """
+from meanshift_cli.jit.kernel import kernel
+from factors import FACTOR
+
+@kernel
+def scaled(number):
+    return FACTOR * number
 """
 
 
@@ -44,6 +53,15 @@ def test_a_change_to_any_kernel_file_recompiles(tmp_path):
     with open(tmp_path / "meanshift_cli/jit/lanes.py", "a") as file:
         file.write("# changed\n")
     assert printed(tmp_path, tmp_path) == "2 True"
+
+
+def test_a_change_to_a_constant_in_another_file_recompiles(tmp_path):
+    (tmp_path / "scaling.py").write_text(SCALING_KERNEL)
+    source = f"{ROOT}{os.pathsep}{tmp_path}"
+    script = "from scaling import scaled; print(scaled(7))"
+    for factor in (2, 30):  # Of unequal lengths, or Python might reuse its own bytecode.
+        (tmp_path / "factors.py").write_text(f"FACTOR = {factor}")
+        assert printed(tmp_path, source, script) == str(7 * factor)
 
 
 def test_a_cache_that_cannot_be_written_is_not_needed(tmp_path):

@@ -1,12 +1,13 @@
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from meanshift_cli.jit.progress import Progress
-from meanshift_cli.jit.workers import TASKS_PER_THREAD, thread_pool
+from meanshift_cli.jit.workers import TASKS_PER_THREAD, Workers, thread_pool
 
 
 class Listener(Progress):
@@ -23,6 +24,26 @@ def test_maps_nest_keep_order_and_raise():
         assert_array_equal(nested, np.outer(range(9), range(9)))
         with pytest.raises(ZeroDivisionError):
             workers.map(lambda n: 1 / (n - 5), range(9))
+
+
+def test_the_first_exception_stops_the_rest_of_a_map():
+    both_started, helper_ended, done = threading.Barrier(2, timeout=60), threading.Event(), []
+    caller = threading.current_thread()
+
+    def work(item):
+        if item < 2:
+            both_started.wait()
+            if threading.current_thread() is not caller:
+                workers.pool.submit(helper_ended.set)
+                raise ZeroDivisionError
+            assert helper_ended.wait(60)
+        done.append(item)
+
+    with ThreadPoolExecutor(1) as pool:  # With one thread, it ends each call before the next.
+        workers = Workers(pool, 2)
+        with pytest.raises(ZeroDivisionError):
+            workers.map(work, range(9))
+    assert len(done) == 1
 
 
 def test_a_map_uses_every_thread():

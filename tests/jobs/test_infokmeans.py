@@ -120,6 +120,22 @@ def test_bags_give_tables_and_contact_sheets(command):
     assert not Path("out/bags.cluster02.jpg").exists()
 
 
+def test_saved_centers_take_only_bags_of_their_own_vocabulary(command):
+    Image.fromarray(striped()).save("a.png")
+    Image.fromarray(striped()[:, :48]).save("b.png")
+    for line in (
+        "a.png b.png --words 2 -o first",
+        "b.png --vocabulary first/vocabulary.npz -o same",
+        "a.png b.png --words 2 --describe pixels -o other",
+    ):
+        assert run(["bag", "-q", *line.split()]) == 0
+    command("first/bags.npz -k 2")
+    assert command("same/bags.npz --centers out/bags.centers.npz -o same")[0] == 0
+    status, _, messages = command("other/bags.npz --centers out/bags.centers.npz -o other")
+    assert status == 1
+    assert "another vocabulary" in messages
+
+
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [

@@ -3,8 +3,10 @@ import json
 import numpy as np
 import pytest
 from naive_points import blobs
+from numpy.testing import assert_allclose
 from PIL import Image
 
+from meanshift_cli import modes
 from meanshift_cli.cli.app import run
 
 
@@ -31,6 +33,13 @@ def test_tables_are_written_in_input_order(folder, capsys):
     header, *rows = lines(folder, "a.modes.csv")
     assert header == ["cluster", "x", "input_size", "size", "density"]
     assert [row[3] for row in rows] == ["40", "30"]
+
+
+def test_modes_far_from_zero_are_written_to_a_millionth_of_the_bandwidth(folder):
+    assert run(["modes", "a.csv", "--bandwidth", "3"]) == 0
+    points = np.loadtxt("a.csv", delimiter=",", skiprows=1, usecols=(1, 2))
+    written = np.array(lines(folder, "a.modes.csv"))[1:, 1:3].astype(float)
+    assert_allclose(written, modes(points, bandwidth=3).modes, rtol=0, atol=3e-6)
 
 
 def test_a_second_run_is_skipped_unless_a_setting_changed(capsys):

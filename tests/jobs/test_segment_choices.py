@@ -94,6 +94,13 @@ def test_the_summary_says_which_hierarchy_was_cut():
     assert "fewer than asked" in meanshift("segment", "map.png", "-n", 4000, "-m", 9).err
 
 
+def test_a_stack_is_said_to_have_too_few_regions_by_the_count_for_each_page():
+    tifffile.imwrite("stack.tif", [halves(0, 200)] * 2, photometric="minisblack")
+    enough, too_few = (meanshift("segment", "stack.tif", "-n", count).err for count in (2, 3))
+    assert "4 regions" in enough and "fewer than asked" not in enough
+    assert "4 regions" in too_few and "fewer than asked" in too_few
+
+
 def test_a_dim_8_bit_image_has_a_visible_overlay_and_true_means():
     meanshift("segment", save("a.png", halves(2, 14)), "--write", "overlay,mean", "-o", "o")
     assert_array_equal(Image.open("o/a.mean.png"), halves(2, 14))

@@ -178,3 +178,14 @@ def test_search_prints_ranks_and_draws_them_even_if_a_match_has_gone(capsys):
     assert Image.open("out/query.matches.jpg").width > 4 * 160
     assert meanshift("search query.png --in out/bags.npz --top 99 -o out --json") == 0
     assert len(objects(capsys)[0]["matches"]) == 9
+
+
+def test_a_search_is_redone_when_its_index_changes(capsys):
+    shutil.move("in/1/4.png", "query.png")
+    search = "search query.png --in index/bags.npz -o out --json"
+    assert meanshift("bag in -o index --words 12") == meanshift(search) == meanshift(search) == 0
+    assert [found["status"] for found in objects(capsys)] == ["ok", "skipped"]
+    shutil.copy("query.png", "in/copy.png")
+    assert meanshift("bag in -o index --words 12") == meanshift(search) == 0
+    (found,) = objects(capsys)
+    assert (found["status"], Path(found["matches"][0]["path"]).name) == ("ok", "copy.png")

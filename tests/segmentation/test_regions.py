@@ -167,6 +167,13 @@ def test_an_antialiased_outline_stays_and_has_no_fringe(width):
     assert segment(image).count == 3
 
 
+@pytest.mark.usefixtures("blocks")
+def test_no_neighbors_are_left_alike_once_the_slivers_have_gone():
+    result = segment(photo("astronaut.jpg", (300, 300)), min_size=9)
+    graph = result._page.leaves.graph.copy()
+    assert graph.settle(9).max() == result.count
+
+
 def test_pieces_are_made_whole_across_seams(monkeypatch):
     monkeypatch.setattr(RegionGraph, "settle", lambda graph, min_size, held=None: graph.identity())
     monkeypatch.setattr("meanshift_cli.segmentation.regions.SLIVER_ROUNDS", 0)

@@ -67,6 +67,12 @@ def test_finer_regions_are_found_if_more_are_asked_for():
     assert segment(photo(), regions=300, by="color", min_size=50).count < 110
 
 
+def test_a_given_range_radius_is_kept_however_many_regions_are_asked_for():
+    settings = {"range_radius": 20, "min_size": 9}
+    found = segment(photo(), regions=300, by="color", **settings)
+    assert_array_equal(found.labels, segment(photo(), **settings).labels)
+
+
 def test_a_ground_with_many_neighbors_takes_few_rounds(monkeypatch):
     rows, columns = np.indices((1200, 1200))
     shades = np.random.default_rng(0).choice([0, 20, 40, 220, 240, 255], (100, 100))

@@ -55,6 +55,14 @@ def test_no_data_has_no_word_and_no_share():
     assert bag([image], vocabulary=vocabulary).bags.max() > 0.85
 
 
+@pytest.mark.parametrize("settings", [{}, RANDOM])
+def test_a_map_is_zero_at_exactly_the_pixels_without_data(settings):
+    vocabulary = patches(GRATINGS[:3], words=4, **settings).vocabulary
+    specks = np.random.default_rng(0).random(GRATINGS[0].shape) < 0.02
+    (words,) = patches([np.ma.masked_array(GRATINGS[0], specks)], vocabulary=vocabulary).maps
+    assert_array_equal(words == 0, specks)
+
+
 def test_values_under_a_mask_do_not_change_the_bag():
     vocabulary = patches(GRATINGS[:3], words=16).vocabulary
     mask = np.zeros(GRATINGS[0].shape, bool)
