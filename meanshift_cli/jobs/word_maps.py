@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from meanshift_cli.files.images.decoding import check_size
+from meanshift_cli.files.images.decoding import LEAST_REDUCTION, check_size
 from meanshift_cli.files.images.reader import open_picture, sidecars
 from meanshift_cli.files.images.writer import write_label_pages, write_picture
 from meanshift_cli.imaging.pictures import draw_overlay
@@ -28,6 +28,7 @@ from meanshift_cli.runs.recipe import Recipe
 from meanshift_cli.runs.records import Basis, Counts
 from meanshift_cli.runs.transaction import Transaction
 from meanshift_cli.words.vocabulary import Vocabulary
+from meanshift_cli.words.working import to_working
 
 TINT = 0.45
 
@@ -83,8 +84,12 @@ def _map_file(
     """`levels` holds what each level adds to the stem, with the basis of its files."""
     with open_picture(item.path, MAX_WHOLE_LABELS) as (image, shape):
         check_size(shape, MAX_WHOLE_LABELS, " for a word map")
-        # The words come from the same reduced read as the bag, so that the two agree.
-        working = read_working(item.path, vocabulary.working_size, workers)
+        side = vocabulary.working_size
+        if side and image.size >= LEAST_REDUCTION * side**2:
+            # The words come from the same reduced read as the bag, so that the two agree.
+            working = read_working(item.path, side, workers)
+        else:
+            working = to_working(image, shape, side, workers)
         maps = vocabulary.word_maps(working, image.read(image.box).valid, workers)
         shown = display_range([image], workers)
         for (tag, basis), words in zip(levels.items(), maps, strict=True):

@@ -15,6 +15,7 @@ from meanshift_cli.imaging.raster import ArrayRaster, Pixels, Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.limits import MAX_DECODED_PIXELS
 
+LEAST_REDUCTION = 4  # In area. JPEG can be decoded at a half, a quarter or an eighth of each side.
 TRUNCATED = "the file is truncated"
 NODATA_TAG = 42113  # The TIFF tag in which GDAL writes the no-data value, as text.
 

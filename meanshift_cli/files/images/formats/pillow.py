@@ -13,6 +13,7 @@ from PIL.ImageFile import ImageFile
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.images.decoding import (
+    LEAST_REDUCTION,
     ORIENTATION_TAG,
     TRANSPOSED,
     UPRIGHT,
@@ -26,7 +27,6 @@ from meanshift_cli.jit.arrays import Array
 
 Image.MAX_IMAGE_PIXELS = None  # `check_decoded_size` applies our own limit, with a clearer message.
 
-LEAST_REDUCTION = 4  # In area. JPEG can be decoded at a half, a quarter or an eighth of each side.
 GRAY_MODES = ("1", "L", "LA")
 PROFILED_MODES = ("RGB", "RGBA", "CMYK")  # Those to which an embedded color profile is applied.
 
