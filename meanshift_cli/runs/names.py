@@ -39,8 +39,10 @@ class Claim:
 
     def check_still_held(self, folder: str, current: Record, page: int | None, force: bool) -> None:
         """Refuse to go on if a parallel run has filled the stem with something that must stay."""
-        has_changed_hands = current.source not in (self.source, self.record.source)
-        if has_changed_hands and not force and has_files(folder, current):
+        # A collection that has grown is still recorded under its earlier list of paths.
+        is_earlier_list = not self.stem and current.source == self.record.source
+        is_anothers = current.source != self.source and not is_earlier_list
+        if is_anothers and not force and has_files(folder, current):
             raise MeanshiftError(f"another input has just taken these results' names: {ADVICE}")
         if page and current.source == self.source and holds_a_stack(folder, current):
             raise MeanshiftError("the whole stack has just taken these names: run this page again")

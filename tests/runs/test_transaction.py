@@ -259,6 +259,22 @@ def test_a_page_that_a_parallel_run_of_its_stack_overtakes_does_not_replace_it(m
     assert tifffile.imread("o/s.labels.tif").ndim == 3
 
 
+def test_a_stem_that_its_holder_fills_again_meanwhile_is_not_taken(monkeypatch):
+    run("segment in/coffee.png")
+    held = files()
+    for name in held:
+        os.remove(f"o/{name}")
+    write_outputs = segment_job.write_outputs
+
+    def let_the_holder_finish(*arguments):
+        assert process("segment", "in/coffee.png", "-o", "o").status == 0
+        write_outputs(*arguments)
+
+    monkeypatch.setattr(segment_job, "write_outputs", let_the_holder_finish)
+    assert "another input" in run(f"segment {save('coffee.png', photo('rocket.jpg'))}", 1).err
+    assert files() == held
+
+
 def test_a_mask_among_the_results_is_neither_removed_nor_replaced():
     run("segment a.png --scale 9,20")
     run("segment a.png --mask o/scale-9/a.labels.tif")
