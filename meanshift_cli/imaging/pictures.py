@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from meanshift_cli.imaging._pictures import draw_boundaries, mix_colors
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.color import to_bytes
-from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.imaging.raster import Pixels, Raster
 from meanshift_cli.imaging.resize import Resampling, Shape, resize, shape_of_size
 from meanshift_cli.imaging.value_range import ValueRange, display_range
 from meanshift_cli.jit.arrays import Array

@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from meanshift_cli.imaging._resize import add_to_bins
-from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, Raster
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import ArrayRaster, Pixels, Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
 from meanshift_cli.jit.workers import SERIAL, Workers

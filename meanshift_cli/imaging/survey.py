@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import Pixels, Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import SERIAL, Workers
 

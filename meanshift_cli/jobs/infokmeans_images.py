@@ -25,7 +25,8 @@ from meanshift_cli.files.images.writer import (
 )
 from meanshift_cli.imaging.collection import Collection
 from meanshift_cli.imaging.pictures import draw_overlay
-from meanshift_cli.imaging.raster import Raster, Selection
+from meanshift_cli.imaging.raster import Raster
+from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.imaging.value_range import display_range
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.jobs.centers import (

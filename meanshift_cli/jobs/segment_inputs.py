@@ -10,7 +10,8 @@ from typing import NamedTuple
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.images.reader import open_pages
 from meanshift_cli.imaging.collection import Collection
-from meanshift_cli.imaging.raster import Raster, Selection
+from meanshift_cli.imaging.raster import Raster
+from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.imaging.survey import SAMPLES, Survey, pooled, survey
 from meanshift_cli.imaging.value_range import ValueRange, automatic_range, choose_range
 from meanshift_cli.jit.workers import Workers

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from meanshift_cli.errors import MeanshiftError, UsageError, explain
-from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import Pixels, Raster
 from meanshift_cli.jit.workers import SERIAL, TASKS_PER_THREAD, Workers, in_order
 
 Item = TypeVar("Item")

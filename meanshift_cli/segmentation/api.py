@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.imaging.raster import Selection, as_raster, read_whole
+from meanshift_cli.imaging.raster import as_raster, read_whole
+from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.imaging.value_range import choose_range
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import thread_pool

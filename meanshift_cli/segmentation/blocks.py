@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanshift_cli.imaging.raster import Box
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.segmentation._blocks import find_first_pixels
 from meanshift_cli.segmentation._tiled_rasters import remap

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.color import band_bound, fill_planes
-from meanshift_cli.imaging.raster import Box, Raster
+from meanshift_cli.imaging.raster import Raster
 from meanshift_cli.imaging.value_range import ValueRange
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import Constant, unrolled

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanshift_cli.imaging.raster import Box, Raster
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
 from meanshift_cli.segmentation._measures import N_MOMENTS, N_SHAPE_COLUMNS, measure_block

@@ -6,7 +6,7 @@ corners leave is then found on the graph: a strip a pixel or two wide that is a 
 
 import numpy as np
 
-from meanshift_cli.imaging.raster import Box
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
 from meanshift_cli.segmentation._pieces import ACROSS, DOWN

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from meanshift_cli.imaging.raster import Box, Raster
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.segmentation.blocks import Block, label_block

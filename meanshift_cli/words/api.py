@@ -8,7 +8,8 @@ import numpy as np
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.imaging.collection import Collection
-from meanshift_cli.imaging.raster import Selection, as_raster
+from meanshift_cli.imaging.raster import as_raster
+from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers, thread_pool
 from meanshift_cli.params.words import BagParams, PatchesParams, SearchParams

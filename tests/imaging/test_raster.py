@@ -5,14 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from meanshift_cli import MeanshiftError
-from meanshift_cli.imaging.raster import (
-    ArrayRaster,
-    Box,
-    MapPosition,
-    Selection,
-    as_raster,
-    read_whole,
-)
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import ArrayRaster, MapPosition, as_raster, read_whole
+from meanshift_cli.imaging.selection import Selection
 
 
 def validity(raster):

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage import transform
 
-from meanshift_cli.imaging.raster import ArrayRaster, Box
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import ArrayRaster
 from meanshift_cli.imaging.resize import Resampling, resize
 
 

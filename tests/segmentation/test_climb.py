@@ -8,8 +8,9 @@ from skimage.color import rgb2lab
 from support import photo
 
 from meanshift_cli import segment
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.color import from_bands, to_bands
-from meanshift_cli.imaging.raster import ArrayRaster, Box, as_raster, read_whole
+from meanshift_cli.imaging.raster import ArrayRaster, as_raster, read_whole
 from meanshift_cli.imaging.value_range import choose_range
 from meanshift_cli.jit.workers import SERIAL
 from meanshift_cli.segmentation._climb import COLUMN_OFFSET, FIRST_BAND, UNIT

@@ -11,7 +11,8 @@ from meanshift_cli.clustering.kmeans.results import Clustering, Clusters
 from meanshift_cli.clustering.kmeans.tables import apply_rows, fit_rows
 from meanshift_cli.clustering.rows import as_numbers, as_rows
 from meanshift_cli.errors import UsageError
-from meanshift_cli.imaging.raster import Selection, as_raster
+from meanshift_cli.imaging.raster import as_raster
+from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers, thread_pool
 from meanshift_cli.params.infokmeans import DEFAULT, InfokmeansParams

@@ -25,8 +25,9 @@ from meanshift_cli.clustering.kmeans.surroundings import (
 )
 from meanshift_cli.clustering.kmeans.tables import fit_rows
 from meanshift_cli.errors import MeanshiftError, UsageError
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.collection import Collection
-from meanshift_cli.imaging.raster import Box, Pixels, Raster
+from meanshift_cli.imaging.raster import Pixels, Raster
 from meanshift_cli.imaging.resize import Resampling, resize
 from meanshift_cli.imaging.value_range import Space, display_range
 from meanshift_cli.jit.arrays import Array

@@ -13,7 +13,7 @@ from meanshift_cli.clustering.kmeans.surroundings import (
     sample_positions,
     window_sums,
 )
-from meanshift_cli.imaging.raster import Box
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.resize import Resampling, resize
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers

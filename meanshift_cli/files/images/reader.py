@@ -24,7 +24,8 @@ import numpy as np
 from meanshift_cli.errors import MeanshiftError, explain
 from meanshift_cli.files.images.decoding import DecodedImage, ReadRequest
 from meanshift_cli.files.images.map_position import position_from_world_file, world_files
-from meanshift_cli.imaging.raster import Raster, Selection
+from meanshift_cli.imaging.raster import Raster
+from meanshift_cli.imaging.selection import Selection
 
 SIGNATURE_BYTES = 16  # How much of a file a signature may look at.
 MASK_SUFFIX = ".msk"  # GDAL keeps the mask of `a.tif` in `a.tif.msk`, if not in the file itself.

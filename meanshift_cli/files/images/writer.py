@@ -14,7 +14,8 @@ import numpy as np
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.images.decoding import NODATA_TAG, check_size
-from meanshift_cli.imaging.raster import Box, Raster
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers, spans
 from meanshift_cli.params.limits import MAX_WHOLE_LABELS

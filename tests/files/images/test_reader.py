@@ -14,7 +14,7 @@ from support import halves, meanshift, photo, save
 
 from meanshift_cli.files.images import reader
 from meanshift_cli.files.images.reader import open_pages, open_picture
-from meanshift_cli.imaging.raster import Box
+from meanshift_cli.imaging.box import Box
 
 pytestmark = pytest.mark.usefixtures("here")
 RGB = photo(size=(50, 36))

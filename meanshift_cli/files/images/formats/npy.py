@@ -3,7 +3,8 @@
 import numpy as np
 
 from meanshift_cli.files.images.decoding import DecodedImage, ReadRequest, check_size
-from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, to_kernel_type
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import ArrayRaster, Pixels, to_kernel_type
 from meanshift_cli.params.limits import MAX_PIXELS
 
 

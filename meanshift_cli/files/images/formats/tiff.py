@@ -30,7 +30,8 @@ from meanshift_cli.files.images.formats.tiff_colors import (
     nodata_value,
 )
 from meanshift_cli.files.images.map_position import position_from_tags
-from meanshift_cli.imaging.raster import ArrayRaster, Box, Pixels, Raster, has_data, valid_in_both
+from meanshift_cli.imaging.box import Box
+from meanshift_cli.imaging.raster import ArrayRaster, Pixels, Raster, has_data, valid_in_both
 from meanshift_cli.params.limits import MAX_DECODED_PIXELS
 
 KINDS_WITHOUT_AXES = ("generic", "uniform")  # Of series that tifffile only guessed from shapes.

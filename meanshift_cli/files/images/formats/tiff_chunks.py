@@ -16,7 +16,7 @@ from tifffile import COMPRESSION, TiffFile, TiffPage
 from meanshift_cli.errors import MeanshiftError, explain
 from meanshift_cli.files.images.decoding import NODATA_TAG, TRUNCATED, check_size
 from meanshift_cli.files.images.formats.tiff_colors import JPEG_COMPRESSIONS, nodata_value
-from meanshift_cli.imaging.raster import Box
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.limits import MAX_DECODED_PIXELS, MAX_PIXELS
 
