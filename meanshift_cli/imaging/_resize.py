@@ -2,7 +2,7 @@
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import kernel
-from meanshift_cli.jit.lanes import peek, poke
+from meanshift_cli.jit.lanes import add_at, peek
 
 
 @kernel
@@ -32,6 +32,6 @@ def add_to_bins(
                 first_sum = (first_bin + peek(column_bins, column)) * (bands + 1)
                 for band in range(bands):
                     value = peek(values, pixel * bands + band)
-                    poke(sums, first_sum + band, peek(sums, first_sum + band) + value)
+                    add_at(sums, first_sum + band, value)
                 count_at = first_sum + bands
-                poke(sums, count_at, peek(sums, count_at) + 1)
+                add_at(sums, count_at, 1)

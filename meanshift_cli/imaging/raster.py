@@ -28,6 +28,14 @@ class Pixels(NamedTuple):
         return Pixels(self.values[window], None if self.valid is None else self.valid[window])
 
 
+class PixelType(NamedTuple):
+    """What images must have in common to share a value range. `color` means sRGB."""
+
+    dtype: str
+    bands: int
+    color: bool
+
+
 @dataclass(frozen=True)
 class MapPosition:
     """Where an image lies: its GeoTIFF tags and, unless it has only control points, an affine map.
@@ -75,6 +83,11 @@ class Raster:
     def size(self) -> int:
         """The number of pixels."""
         return self.shape[0] * self.shape[1]
+
+    @property
+    def pixel_type(self) -> PixelType:
+        """The type of its values and the layout of its bands."""
+        return PixelType(self.dtype.name, self.bands, self.color)
 
     def read(self, box: Box) -> Pixels:
         """Return the pixels of a box within the image. They may be a view: do not write to them."""
@@ -127,8 +140,6 @@ def read_whole(raster: Raster, workers: Workers = SERIAL) -> Array:
 
 def as_raster(image: Any) -> Raster:
     """Wrap an array from a Python caller. Three bands are RGB, and masked values are no-data."""
-    if isinstance(image, Raster):
-        return image
     raster = ArrayRaster(np.asarray(image), color=True)
     if np.ma.isMaskedArray(image):
         masked = np.atleast_3d(np.ma.getmaskarray(image))

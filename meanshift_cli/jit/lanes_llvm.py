@@ -172,7 +172,7 @@ def _narrow(call: CallSite, values: Value) -> Value:
 
 
 @implements(lanes.capped_abs, returns=_first_vector)
-def _capped_size(call: CallSite, values: Value, cap: Value) -> Value:
+def _capped_abs(call: CallSite, values: Value, cap: Value) -> Value:
     # The 0 lets the most negative number through unchanged. Read without a sign, that is its size.
     sizes = call.intrinsic("abs", values, BIT(0))
     caps = call.broadcast(cap, call.argument_types[1], call.result_type)

@@ -21,7 +21,8 @@ from meanshift_cli.files.saved.archive import (
 )
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.params.infokmeans import MODEL_NAMES
-from meanshift_cli.runs.records import Counts
+from meanshift_cli.runs.records import Basis, Counts
+from meanshift_cli.runs.transaction import Transaction
 
 FIT_ENDING = ".centers.npz"
 
@@ -70,6 +71,12 @@ def encode_centers(saved: SavedFit) -> bytes:
         arrays["palette"] = fit.codebook.palette
         arrays["textons"] = fit.codebook.textons
     return encode_saved("centers", settings, arrays)
+
+
+def write_fit(saved: SavedFit, transaction: Transaction, basis: Basis) -> None:
+    """Stage one input's own centers file. `basis` is what it depends on besides that input."""
+    path = transaction.stage(transaction.stem + FIT_ENDING, transaction.basis | basis)
+    Path(path).write_bytes(encode_centers(saved))
 
 
 def read_centers(path: Path) -> SavedFit:

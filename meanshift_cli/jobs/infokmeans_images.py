@@ -35,6 +35,7 @@ from meanshift_cli.jobs.centers import (
     encode_centers,
     fit_counts,
     read_centers,
+    write_fit,
 )
 from meanshift_cli.jobs.infokmeans_tables import InfokmeansJob
 from meanshift_cli.params.infokmeans import InfokmeansParams
@@ -162,8 +163,7 @@ def _fit_and_label(
         found = fit_images(image, job.params)
         maps = label_pages(pages, found.fit, image.kept[0], workers)
         counts = _write(maps, job.files.label_format, transaction.basis, transaction, workers)
-    saved = encode_centers(SavedFit(found.fit))
-    Path(transaction.stage(transaction.stem + FIT_ENDING)).write_bytes(saved)
+    write_fit(SavedFit(found.fit), transaction, {})
     return counts | fit_counts(found)
 
 

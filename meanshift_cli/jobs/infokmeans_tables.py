@@ -17,10 +17,10 @@ from meanshift_cli.files.tables.reader import Table, read_table
 from meanshift_cli.files.tables.writer import rename_clashing, write_csv
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
-from meanshift_cli.jobs.centers import FIT_ENDING, SavedFit, encode_centers, fit_counts
+from meanshift_cli.jobs.centers import FIT_ENDING, SavedFit, fit_counts, write_fit
 from meanshift_cli.params.infokmeans import InfokmeansFiles, InfokmeansParams
 from meanshift_cli.runs.inputs import Input
-from meanshift_cli.runs.records import Basis, Counts
+from meanshift_cli.runs.records import Counts
 from meanshift_cli.runs.transaction import Transaction
 
 ROWS_ENDING, CENTERS_ENDING = ".clusters.csv", ".centers.csv"
@@ -49,7 +49,7 @@ def cluster_table(
     found = _cluster(job, table, "rows", workers)
     _write_tables(table, found, transaction.stem, transaction.stage)
     if not job.saved:
-        _write_fit(SavedFit(found.fit, table.columns), transaction, {})
+        write_fit(SavedFit(found.fit, table.columns), transaction, {})
     return _counts(job, table, found)
 
 
@@ -77,7 +77,7 @@ def _cluster_bags(
     stage = functools.partial(transaction.stage, basis=transaction.basis | of_index)
     _write_tables(table, found, transaction.stem, stage)
     if not job.saved:
-        _write_fit(SavedFit(found.fit, table.columns, vocabulary), transaction, of_words)
+        write_fit(SavedFit(found.fit, table.columns, vocabulary), transaction, of_words)
     transaction.is_provisional = not write_cluster_sheets(
         lambda number: stage(f"{transaction.stem}.cluster{number}.jpg"),
         bags.paths,
@@ -123,11 +123,6 @@ def _write_tables(table: Table, found: Clusters, stem: str, stage: Callable[[str
     of_clusters = {"cluster": np.arange(1, count + 1), "size": sizes}
     centers = rename_clashing(dict(zip(table.columns, found.centers.T, strict=True)), of_clusters)
     write_csv(stage(stem + CENTERS_ENDING), of_clusters | centers)
-
-
-def _write_fit(saved: SavedFit, transaction: Transaction, basis: Basis) -> None:
-    path = transaction.stage(transaction.stem + FIT_ENDING, transaction.basis | basis)
-    Path(path).write_bytes(encode_centers(saved))
 
 
 def _counts(job: InfokmeansJob, table: Table, found: Clusters) -> Counts:

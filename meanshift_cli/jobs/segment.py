@@ -12,9 +12,10 @@ from typing import Any
 from meanshift_cli.errors import MeanshiftError, UsageError, describe
 from meanshift_cli.files.disk_store import DiskStore
 from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, open_pages, sidecars
+from meanshift_cli.imaging.raster import PixelType
 from meanshift_cli.imaging.value_range import ValueRange
 from meanshift_cli.jit.workers import Workers
-from meanshift_cli.jobs.segment_inputs import PageReader, PixelType, page_ranges, shared_ranges
+from meanshift_cli.jobs.segment_inputs import PageReader, page_ranges, shared_ranges
 from meanshift_cli.jobs.segment_outputs import check_limits, ending_of, level_name, write_outputs
 from meanshift_cli.params.run import Run
 from meanshift_cli.params.segment import (

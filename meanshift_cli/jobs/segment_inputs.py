@@ -5,12 +5,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from meanshift_cli.errors import MeanshiftError
 from meanshift_cli.files.images.reader import open_pages
 from meanshift_cli.imaging.collection import Collection
-from meanshift_cli.imaging.raster import Raster
+from meanshift_cli.imaging.raster import PixelType, Raster
 from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.imaging.survey import SAMPLES, Survey, pooled, survey
 from meanshift_cli.imaging.value_range import ValueRange, automatic_range, choose_range
@@ -20,19 +19,6 @@ from meanshift_cli.runs.inputs import Input, absolute
 
 SHARED_SAMPLES = 8 * SAMPLES  # Pixels drawn from all inputs together,
 MIN_SAMPLES = 16  # and from each at least.
-
-
-class PixelType(NamedTuple):
-    """What pages must have in common to share a value range. `color` means sRGB."""
-
-    dtype: str
-    bands: int
-    color: bool
-
-    @staticmethod
-    def of(image: Raster) -> "PixelType":
-        """Return the type of an image's pixels."""
-        return PixelType(image.dtype.name, image.bands, image.color)
 
 
 @dataclass(frozen=True)
@@ -76,7 +62,7 @@ class PageReader:
         if number > len(pages):
             raise MeanshiftError(f"--page asks for page {number} of {len(pages)}")
         page, chosen = pages[index], pages[number - 1]
-        return page.shape == chosen.shape and PixelType.of(page) == PixelType.of(chosen)
+        return page.shape == chosen.shape and page.pixel_type == chosen.pixel_type
 
 
 def page_ranges(
@@ -90,7 +76,7 @@ def page_ranges(
         pixel_type: shared.get(pixel_type) or choose_range(alike, given, workers)
         for pixel_type, alike in _by_type(pages).items()
     }
-    return {number: ranges[PixelType.of(image)] for number, image in pages.items()}
+    return {number: ranges[image.pixel_type] for number, image in pages.items()}
 
 
 def shared_ranges(
@@ -126,5 +112,5 @@ def _as_read(_: int, surveys: dict[PixelType, Survey]) -> dict[PixelType, Survey
 def _by_type(pages: dict[int, Raster]) -> dict[PixelType, list[Raster]]:
     groups = defaultdict(list)
     for image in pages.values():
-        groups[PixelType.of(image)].append(image)
+        groups[image.pixel_type].append(image)
     return groups

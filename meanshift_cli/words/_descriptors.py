@@ -17,6 +17,7 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
 from meanshift_cli.jit.lanes import (
+    INT16_MAX,
     WIDTH,
     Lanes,
     capped_abs,
@@ -33,7 +34,6 @@ from meanshift_cli.jit.lanes import (
 )
 
 WHITE_LEVEL = 255
-INT16_MAX = 32767
 SMOOTHING = 0.1  # The share of a histogram that is spread evenly, since no bin may be zero. Tuned.
 
 # The gradient histogram starts with the orientations in the patch, and those in its surround.

@@ -166,17 +166,13 @@ def _pages_with_data(images: Collection[WorkingPages], most_images: int) -> list
 
 
 def _shared_range(rasters: Sequence[Raster], workers: Workers) -> SharedRange:
-    """Find black and white for the commonest kind of raster. Of equals, the first met wins."""
-
-    def kind(raster: Raster) -> tuple[np.dtype, int, bool]:
-        return raster.dtype, raster.bands, raster.color
-
-    kinds = [kind(raster) for raster in rasters]
-    usual_kind = max(kinds, key=kinds.count)
-    usual = [raster for raster in rasters if kind(raster) == usual_kind]
+    """Find black and white for the commonest type of pixels. Of equals, the first met wins."""
+    pixel_types = [raster.pixel_type for raster in rasters]
+    usual_type = max(pixel_types, key=pixel_types.count)
+    usual = [raster for raster in rasters if raster.pixel_type == usual_type]
     value_range = display_range(usual, workers)
     return SharedRange(
-        dtype=usual[0].dtype.name,
+        dtype=usual_type.dtype,
         ends=np.array([value_range.low, value_range.high]),
         photo=value_range.space is Space.LAB,
     )
