@@ -9,22 +9,74 @@ from collections import Counter, defaultdict
 import numpy as np
 
 
-def climb(bands, spatial_radius, range_radius, pixels, tolerance=0.05, steps=100):
-    """Return the modes that some (row, column) pixels reach, in radii."""
+def joint_space(bands, spatial_radius, range_radius):
+    """Return each pixel as a point, in radii."""
     rows, columns = np.indices(bands.shape[:2]) / spatial_radius
-    grid = np.dstack([rows, columns, bands.astype(float) / range_radius])
+    return np.dstack([rows, columns, bands.astype(float) / range_radius])
+
+
+def distance_to_segment(point, start, end):
+    path = end - start
+    share = (point - start) @ path / max(path @ path, 1e-12)
+    return np.linalg.norm(start + np.clip(share, 0, 1) * path - point)
+
+
+def climb(points, y, guide_path=None, grain=1e-12):
+    """Return the mode that y reaches among `points`, or the end of a path that it comes near.
+
+    Steps are rounded to multiples of `grain`, which may have a value for each coordinate.
+    """
+    for _ in range(100):
+        in_ball = ((points - y) ** 2).sum(axis=1) < 1
+        shift = points[in_ball].mean(axis=0) - y
+        shift = np.rint(shift / grain) * grain
+        y = y + shift
+        if np.linalg.norm(shift) < 0.05:
+            break
+        if guide_path and distance_to_segment(y, *guide_path) < 0.15:
+            return guide_path[1]
+    return y
+
+
+def exact_modes(grid, pixels):
+    """Return the modes that some (row, column) pixels reach when each climbs all the way."""
     points = grid.reshape(-1, grid.shape[2])
-    modes = []
-    for row, column in pixels:
-        y = grid[row, column]
-        for _ in range(steps):
-            in_ball = ((points - y) ** 2).sum(axis=1) < 1
-            shift = points[in_ball].mean(axis=0) - y
-            y = y + shift
-            if np.linalg.norm(shift) < tolerance:
-                break
-        modes.append(y)
-    return np.array(modes)
+    return np.array([climb(points, grid[row, column]) for row, column in pixels])
+
+
+def earlier_neighbors(row, column, spacing):
+    """Return the two pairs of pixels that one lies midway between, or none for an anchor."""
+    if row % spacing == column % spacing == 0:
+        return []
+    step = 1
+    while row % (2 * step) == column % (2 * step) == 0:
+        step *= 2
+    is_diagonal = row % (2 * step) and column % (2 * step)
+    offsets = [(step, step), (step, -step)] if is_diagonal else [(0, step), (step, 0)]
+    return [((row + y, column + x), (row - y, column - x)) for y, x in offsets]
+
+
+def mode_from_neighbors(grid, valid, modes, pixel, spacing, grain):
+    """Return one pixel's mode, given the `modes` of those before it, and how it was found."""
+    present = set(map(tuple, np.argwhere(valid)))
+    pairs = earlier_neighbors(*pixel, spacing)
+    x = grid[pixel][2:]
+
+    def doubt(pair):
+        a, b = pair
+        disagreement = ((modes[a][2:] - modes[b][2:]) ** 2).sum()
+        return 4 * disagreement + max(0, (x - grid[a][2:]) @ (x - grid[b][2:]))
+
+    sure = [pair for pair in pairs if present.issuperset(pair) and doubt(pair) < 0.5**2]
+    if sure:
+        a, b = min(sure, key=doubt)
+        return (modes[a] + modes[b]) / 2, "interpolated"
+    neighbors = [each for pair in pairs for each in pair if each in present]
+    if not neighbors:
+        return climb(grid[valid], grid[pixel], None, grain), "climbed"
+    guide = min(neighbors, key=lambda each: ((grid[each][2:] - x) ** 2).sum())
+    mode = climb(grid[valid], grid[pixel], (grid[guide], modes[guide]), grain)
+    return mode, "joined" if np.array_equal(mode, modes[guide]) else "climbed"
 
 
 def nearer_side(colors):

@@ -6,6 +6,9 @@ means, and `lanes_llvm` gives it the vector instructions that compiled kernels r
 Indices are flat, into C-contiguous arrays, and are not checked. A vector always has all its lanes,
 so an array whose length is not a multiple of WIDTH needs spare values at its end.
 
+A wide vector has as many rows of WIDTH lanes as fill a register, if the lanes are int16. It can be
+stored, and takes the operators, `narrow`, `add_saturating`, `capped_abs` and `where`.
+
 Lanes also take `+ - * / & | << >> < <= > >= == !=`. A comparison gives a mask. Once compiled, the
 operators differ from numpy's in these ways:
 
@@ -31,6 +34,8 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 
 WIDTH = 16  # The number of lanes in a vector.
+MAX_WIDE_ROWS = 2
+ALL_LANES = (1 << WIDTH) - 1  # As `bits` gives a mask that holds everywhere.
 INT16_MIN = -(2**15)
 INT16_MAX = 2**15 - 1
 
@@ -42,9 +47,34 @@ def load(array: Array, start: int) -> Lanes:
     return array.reshape(-1)[start : start + WIDTH].copy()
 
 
+def wide_rows() -> int:
+    """Return how many vectors make a wide one. Once compiled, that is 1 without AVX-512."""
+    return MAX_WIDE_ROWS
+
+
+def load_wide(array: Array, start: int) -> Lanes:
+    """Return a wide vector of the values from `start` on."""
+    return load_rows(array, start, WIDTH)
+
+
+def load_rows(array: Array, start: int, stride: int) -> Lanes:
+    """Return a wide vector, whose rows of WIDTH values begin `stride` apart."""
+    return np.concatenate([load(array, start + row * stride) for row in range(wide_rows())])
+
+
+def load_evens(array: Array, start: int) -> Lanes:
+    """Return every other one of 2 WIDTH values from `start` on."""
+    return array.reshape(-1)[start : start + 2 * WIDTH : 2].copy()
+
+
+def store_evens(array: Array, start: int, values: Lanes) -> None:
+    """Undo `load_evens`. Once compiled, the values between are read and written back."""
+    array.reshape(-1)[start : start + 2 * WIDTH : 2] = values
+
+
 def store(array: Array, start: int, values: Lanes) -> None:
     """Write `values`, which have the array's type, from `start` on."""
-    array.reshape(-1)[start : start + WIDTH] = values
+    array.reshape(-1)[start : start + len(values)] = values
 
 
 def peek(array: Array, index: Any) -> Any:
@@ -80,6 +110,16 @@ def splat(value: Any, dtype: Any) -> Lanes:
 def ramp(dtype: Any) -> Lanes:
     """Return 0, 1, ..., 15."""
     return np.arange(WIDTH).astype(dtype)
+
+
+def widen(values: Lanes) -> Lanes:
+    """Repeat a vector in each row of a wide one."""
+    return np.tile(values, wide_rows())
+
+
+def fold(values: Lanes) -> Lanes:
+    """Add up the rows of a wide vector."""
+    return values.reshape(-1, WIDTH).sum(axis=0, dtype=values.dtype)
 
 
 def convert(values: Lanes, dtype: Any) -> Lanes:

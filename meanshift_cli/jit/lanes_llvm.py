@@ -13,11 +13,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.np.arrayobj import populate_array
 
 from meanshift_cli.jit import lanes
-from meanshift_cli.jit.lanes import INT16_MAX, INT16_MIN, WIDTH
+from meanshift_cli.jit.lanes import INT16_MAX, INT16_MIN, MAX_WIDE_ROWS, WIDTH
 from meanshift_cli.jit.lanes_numba import (
     BIT,
     INT32,
@@ -32,6 +33,10 @@ from meanshift_cli.jit.lanes_numba import (
 UNALIGNED = 1  # Bytes. A vector may start at any value of an array.
 STACK_ALIGNMENT = 64  # Bytes: a cache line, and a vector of 32-bit lanes.
 SHUFFLE_LANES = 8  # x86 interleaves within 128 bits at a time, which is this many int16.
+
+CPU_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# With narrower registers, two rows at once would need more of them than there are.
+WIDE_ROWS = MAX_WIDE_ROWS if "+avx512bw" in CPU_FEATURES else 1
 
 
 # Typing rules, from the types of a call's arguments to that of its result.
@@ -50,8 +55,12 @@ def _vector_of_array(array: NumbaType, start: NumbaType) -> Vector | None:
     return Vector(array.dtype) if array.layout == "C" else None  # Flat indices need that layout.
 
 
+def _wide_vector_of_array(array: NumbaType, *indices: NumbaType) -> Vector | None:
+    return Vector(array.dtype, WIDE_ROWS * WIDTH) if array.layout == "C" else None
+
+
 def _store_type(array: NumbaType, start: NumbaType, values: NumbaType) -> NumbaType | None:
-    return types.none if values == _vector_of_array(array, start) else None
+    return types.none if array.layout == "C" and values.dtype == array.dtype else None
 
 
 def _peek_type(array: NumbaType, index: NumbaType) -> NumbaType | None:
@@ -70,21 +79,62 @@ def _arithmetic_type(a: NumbaType, b: NumbaType) -> Vector | None:
 
 
 def _comparison_type(a: NumbaType, b: NumbaType) -> Vector | None:
-    return None if _arithmetic_type(a, b) is None else Vector(types.boolean)
+    compared = _arithmetic_type(a, b)
+    return None if compared is None else Vector(types.boolean, compared.width)
 
 
 # Memory.
 
 
 @implements(lanes.load, returns=_vector_of_array)
+@implements(lanes.load_wide, returns=_wide_vector_of_array)
 def _load(call: CallSite, array: Value, start: Value) -> Value:
-    return call.builder.load(call.vector_pointer(array, start), align=UNALIGNED)
+    pointer = call.vector_pointer(array, start, call.result_type.width)
+    return call.builder.load(pointer, align=UNALIGNED)
 
 
 @implements(lanes.store, returns=_store_type)
 def _store(call: CallSite, array: Value, start: Value, values: Value) -> Value:
-    call.builder.store(values, call.vector_pointer(array, start), align=UNALIGNED)
+    pointer = call.vector_pointer(array, start, values.type.count)
+    call.builder.store(values, pointer, align=UNALIGNED)
     return call.context.get_dummy_value()  # Stands for None.
+
+
+@implements(lanes.wide_rows, returns=lambda: types.int64)
+def _wide_rows(call: CallSite) -> Value:
+    return INT64(WIDE_ROWS)
+
+
+@implements(lanes.load_rows, returns=_wide_vector_of_array)
+def _load_rows(call: CallSite, array: Value, start: Value, stride: Value) -> Value:
+    first = call.builder.load(call.vector_pointer(array, start), align=UNALIGNED)
+    if WIDE_ROWS == 1:
+        return first
+    pointer = call.vector_pointer(array, call.builder.add(start, stride))
+    second = call.builder.load(pointer, align=UNALIGNED)
+    return call.shuffle(first, second, list(range(2 * WIDTH)))
+
+
+@implements(lanes.load_evens, returns=_vector_of_array)
+def _load_evens(call: CallSite, array: Value, start: Value) -> Value:
+    both = call.builder.load(call.vector_pointer(array, start, 2 * WIDTH), align=UNALIGNED)
+    # As integers of twice the size, each even value is a low half. That needs no shuffle.
+    lane_type = both.type.element
+    pairs = call.builder.bitcast(both, ir.VectorType(ir.IntType(2 * lane_type.width), WIDTH))
+    return call.builder.trunc(pairs, call.llvm_result_type)
+
+
+@implements(lanes.store_evens, returns=_store_type)
+def _store_evens(call: CallSite, array: Value, start: Value, values: Value) -> Value:
+    pointer = call.vector_pointer(array, start, 2 * WIDTH)
+    old = call.builder.load(pointer, align=UNALIGNED)
+    pairs = call.builder.zext(
+        values, ir.VectorType(ir.IntType(2 * values.type.element.width), WIDTH)
+    )
+    spread = call.builder.bitcast(pairs, old.type)
+    order = [lane + 2 * WIDTH * (lane % 2) for lane in range(2 * WIDTH)]
+    call.builder.store(call.shuffle(spread, old, order), pointer, align=UNALIGNED)
+    return call.context.get_dummy_value()
 
 
 @implements(lanes.peek, returns=_peek_type)
@@ -132,6 +182,20 @@ def _ramp(call: CallSite, dtype: Value) -> Value:
     return ir.Constant(call.llvm_result_type, list(range(WIDTH)))
 
 
+@implements(lanes.widen, returns=lambda values: Vector(values.dtype, WIDE_ROWS * WIDTH))
+def _widen(call: CallSite, values: Value) -> Value:
+    return call.shuffle(values, values, list(range(WIDTH)) * WIDE_ROWS)
+
+
+@implements(lanes.fold, returns=lambda values: Vector(values.dtype))
+def _fold(call: CallSite, values: Value) -> Value:
+    if WIDE_ROWS == 1:
+        return values
+    first = call.shuffle(values, values, list(range(WIDTH)))
+    second = call.shuffle(values, values, list(range(WIDTH, 2 * WIDTH)))
+    return call.add(first, second)
+
+
 @implements(lanes.convert, returns=_vector_of_dtype)
 def _convert(call: CallSite, values: Value, dtype: Value) -> Value:
     cast = _cast_instruction(call.builder, call.argument_types[0].dtype, call.result_type.dtype)
@@ -161,10 +225,11 @@ def _reinterpret(call: CallSite, values: Value, dtype: Value) -> Value:
     return call.builder.bitcast(values, call.llvm_result_type)
 
 
-@implements(lanes.narrow, returns=lambda values: Vector(types.int16))
+@implements(lanes.narrow, returns=lambda values: Vector(types.int16, values.width))
 def _narrow(call: CallSite, values: Value) -> Value:
-    values = call.intrinsic("smin", values, ir.Constant(values.type, [INT16_MAX] * WIDTH))
-    values = call.intrinsic("smax", values, ir.Constant(values.type, [INT16_MIN] * WIDTH))
+    width = call.result_type.width
+    values = call.intrinsic("smin", values, ir.Constant(values.type, [INT16_MAX] * width))
+    values = call.intrinsic("smax", values, ir.Constant(values.type, [INT16_MIN] * width))
     return call.builder.trunc(values, call.llvm_result_type)
 
 

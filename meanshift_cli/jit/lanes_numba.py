@@ -39,11 +39,12 @@ ANY_ARGUMENTS = ((types.VarArg(types.Any),),)
 
 
 class Vector(types.Type):
-    """The numba type of sixteen numbers of `dtype`. A mask is a vector of booleans."""
+    """The numba type of `width` numbers of `dtype`. A mask is a vector of booleans."""
 
-    def __init__(self, dtype: NumbaType) -> None:
+    def __init__(self, dtype: NumbaType, width: int = WIDTH) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")  # numba tells types apart by this name.
+        self.width = width
+        super().__init__(f"Lanes({dtype}, {width})")  # numba tells types apart by this name.
 
 
 @register_model(Vector)
@@ -52,7 +53,7 @@ class VectorModel(models.PrimitiveModel):
 
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane_type = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane_type, WIDTH))
+        super().__init__(manager, vector, ir.VectorType(lane_type, vector.width))
 
 
 class CallSite:
@@ -92,10 +93,10 @@ class CallSite:
         index = self.cast(index, index_type, types.int64)
         return self.builder.gep(data, [index], inbounds=True)  # In C, `data + index`.
 
-    def vector_pointer(self, array: Value, start: Value) -> Value:
-        """Point at sixteen values of an array as one vector, from `item_pointer` on."""
+    def vector_pointer(self, array: Value, start: Value, width: int = WIDTH) -> Value:
+        """Point at `width` values of an array as one vector, from `item_pointer` on."""
         lane_type = self.context.get_data_type(self.argument_types[0].dtype)
-        pointer_type = ir.VectorType(lane_type, WIDTH).as_pointer()
+        pointer_type = ir.VectorType(lane_type, width).as_pointer()
         return self.builder.bitcast(self.item_pointer(array, start), pointer_type)
 
     def broadcast(self, value: Value, value_type: NumbaType, target: Vector) -> Value:
@@ -105,11 +106,11 @@ class CallSite:
         number = self.cast(value, value_type, target.dtype)
         zeros = ir.VectorType(number.type, WIDTH)(None)
         in_first_lane = self.builder.insert_element(zeros, number, INT32(0))
-        return self.shuffle(in_first_lane, in_first_lane, [0] * WIDTH)
+        return self.shuffle(in_first_lane, in_first_lane, [0] * target.width)
 
     def shuffle(self, a: Value, b: Value, order: list[int]) -> Value:
         """Pick lanes from two vectors, as `np.concatenate([a, b])[order]` would."""
-        return self.builder.shuffle_vector(a, b, ir.VectorType(INT32, WIDTH)(order))
+        return self.builder.shuffle_vector(a, b, ir.VectorType(INT32, len(order))(order))
 
     def add(self, a: Value, b: Value) -> Value:
         """Add two vectors of integers, or two of floats."""
@@ -122,7 +123,7 @@ class CallSite:
         result_type = arguments[0].type
         # Its full name ends in that type, as in llvm.smin.v16i32 or llvm.cttz.i64.
         if isinstance(result_type, ir.VectorType):
-            suffix = f"v{WIDTH}{result_type.element.intrinsic_name}"
+            suffix = f"v{result_type.count}{result_type.element.intrinsic_name}"
         else:
             suffix = result_type.intrinsic_name
         function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])

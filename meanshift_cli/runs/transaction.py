@@ -36,7 +36,7 @@ from meanshift_cli.runs.records import (
     read_record,
 )
 
-REVISION = 2  # Raised whenever the same settings give other results, so that old ones are redone.
+REVISION = 3  # Raised whenever the same settings give other results, so that old ones are redone.
 
 
 @dataclass(frozen=True)

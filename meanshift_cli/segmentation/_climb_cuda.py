@@ -1,8 +1,13 @@
-"""The climb on a GPU, one thread to a pixel, in the same arithmetic as `_climb.climb`."""
+"""Modes on a GPU, one thread to a pixel, in the same arithmetic as `_interpolate` and `_climb`.
+
+A GPU may fuse a product with a sum. That changes nothing here, because such products are of whole
+numbers, which are exact wherever they decide a test.
+"""
 
 import functools
 import math
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,22 +17,35 @@ from numba import cuda
 from numba.cuda import stream as new_stream
 from numba.cuda import to_device
 
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.segmentation._climb import (
+from meanshift_cli.segmentation._climb import MAX_STEPS, is_last_step, is_near_path, leaves_planes
+from meanshift_cli.segmentation._interpolate import (
+    DISAGREEMENT_WEIGHT,
+    MAX_DOUBT,
+    N_NEIGHBORS,
+    NO_PAIR,
+    midpoint,
+)
+from meanshift_cli.segmentation.lattices import Lattice, lattices
+from meanshift_cli.segmentation.modes import (
     COLUMN_OFFSET,
     FIRST_BAND,
-    MAX_STEPS,
+    NO_DATA,
+    NO_GUIDE,
     PENDING,
     ROW_OFFSET,
     UNIT,
-    is_last_step,
-    leaves_planes,
+    blank_modes,
 )
+from meanshift_cli.segmentation.window import Window, make_window
 
 BLOCK_COLUMNS, BLOCK_ROWS = 32, 4  # Of a block of threads. Each row is one warp.
 
 _leaves_planes = cuda.jit(device=True)(leaves_planes)
 _is_last_step = cuda.jit(device=True)(is_last_step)
+_is_near_path = cuda.jit(device=True)(is_near_path)
+_midpoint = cuda.jit(device=True)(midpoint)
 _LAUNCH_LOCK = threading.Lock()  # The first launch compiles, which only one thread may do.
 
 
@@ -36,118 +54,248 @@ def _rounded_mean(total: int, count: int) -> int:
     return round(np.float32(total) / np.float32(max(count, 1)))
 
 
+@cuda.jit(device=True)
+def _choose_pair(
+    planes: Any, modes: Any, top: int, left: int, row: int, column: int, neighbors: Any
+) -> int:
+    """Return the pair of neighbors with the least doubt, or NO_PAIR."""
+    least_doubt = MAX_DOUBT
+    pair = NO_PAIR
+    for a in range(0, N_NEIGHBORS, 2):
+        row_a, column_a = row + neighbors[a, 0], column + neighbors[a, 1]
+        row_b, column_b = row - neighbors[a, 0], column - neighbors[a, 1]
+        if modes[row_a, ROW_OFFSET, column_a] == NO_DATA:
+            continue
+        if modes[row_b, ROW_OFFSET, column_b] == NO_DATA:
+            continue
+        disagreement = product = np.float32(0)
+        for band in range(planes.shape[1]):
+            mode_a = np.float32(modes[row_a, FIRST_BAND + band, column_a])
+            mode_b = np.float32(modes[row_b, FIRST_BAND + band, column_b])
+            disagreement += (mode_a - mode_b) * (mode_a - mode_b)
+            own = np.float32(planes[top + row, band, left + column])
+            from_a = own - np.float32(planes[top + row_a, band, left + column_a])
+            from_b = own - np.float32(planes[top + row_b, band, left + column_b])
+            product += from_a * from_b
+        doubt = disagreement * np.float32(DISAGREEMENT_WEIGHT) + max(product, np.float32(0))
+        if doubt < least_doubt:
+            least_doubt = doubt
+            pair = a
+    return pair
+
+
+@cuda.jit(device=True)
+def _choose_guide(
+    planes: Any, modes: Any, top: int, left: int, row: int, column: int, neighbors: Any
+) -> int:
+    """Return the neighbor whose bands are nearest, or NO_GUIDE."""
+    least_gap = np.float32(math.inf)
+    guide = NO_GUIDE
+    for a in range(N_NEIGHBORS):
+        row_a, column_a = row + neighbors[a, 0], column + neighbors[a, 1]
+        if modes[row_a, ROW_OFFSET, column_a] == NO_DATA:
+            continue
+        gap = np.float32(0)
+        for band in range(planes.shape[1]):
+            own = np.float32(planes[top + row, band, left + column])
+            from_a = own - np.float32(planes[top + row_a, band, left + column_a])
+            gap += from_a * from_a
+        if gap < least_gap:
+            least_gap = gap
+            guide = a
+    return guide
+
+
+@cuda.jit(device=True)
+def _sum_window(
+    planes: Any,
+    top: int,
+    left: int,
+    row_costs: Any,
+    column_costs: Any,
+    side: int,
+    y: Any,
+    sums: Any,
+) -> int:
+    """Count the pixels x in the ball. `sums` gets those of their rows, columns and x - y."""
+    bands = len(y) - FIRST_BAND
+    count = 0
+    for quantity in range(len(y)):
+        sums[quantity] = 0
+    for down in range(side):
+        budget = UNIT * UNIT - np.int32(row_costs[down])
+        for across in range(side):
+            used = np.int32(column_costs[across])
+            if used >= budget:
+                continue
+            for band in range(bands):
+                gap = np.int32(planes[top + down, band, left + across]) - y[FIRST_BAND + band]
+                size = min(abs(gap), UNIT)
+                used += size * size
+            if used >= budget:
+                continue
+            count += 1
+            sums[ROW_OFFSET] += down
+            sums[COLUMN_OFFSET] += across
+            for band in range(bands):
+                gap = np.int32(planes[top + down, band, left + across]) - y[FIRST_BAND + band]
+                sums[FIRST_BAND + band] += gap
+    return count
+
+
+@cuda.jit(device=True)
+def _has_joined(y: Any, path_start: Any, path_end: Any, position_scale: Any) -> Any:
+    """Test whether y is near the path of its guide."""
+    length = along = distance = np.float32(0)
+    for quantity in range(len(y)):
+        path = np.float32(path_end[quantity] - path_start[quantity])
+        gone = np.float32(y[quantity] - path_start[quantity])
+        if quantity < FIRST_BAND:
+            path = np.float32(round(path * position_scale))
+            gone = np.float32(round(gone * position_scale))
+        length += path * path
+        along += path * gone
+        distance += gone * gone
+    return _is_near_path(length, along, distance)
+
+
 @functools.cache
 def _kernel_for(bands: int) -> Any:
     """Make the kernel for one number of bands, since a local array needs a constant size."""
+    quantities = FIRST_BAND + bands
 
     @cuda.jit
-    def climb_pixel(
+    def find_mode(
         planes: Any,
         modes: Any,
+        escaped: Any,
         top: int,
         left: int,
+        pixels: tuple[int, int, int, int, int],
+        neighbors: Any,
+        has_neighbors: bool,
         costs: Any,
         fraction_bits: int,
         position_weight: Any,
+        position_scale: Any,
         side: int,
     ) -> None:
-        column, row = cuda.grid(2)
-        if row >= modes.shape[0] or column >= modes.shape[2]:
+        first_row, end_row, first_column, end_column, step = pixels
+        nth_column, nth_row = cuda.grid(2)
+        row = first_row + nth_row * step
+        column = first_column + nth_column * step
+        if escaped[0] or row >= end_row or column >= end_column:
             return
         if modes[row, ROW_OFFSET, column] != PENDING:
             return
+
+        guide = NO_GUIDE
+        if has_neighbors:
+            pair = _choose_pair(planes, modes, top, left, row, column, neighbors)
+            if pair != NO_PAIR:
+                down, across = neighbors[pair, 0], neighbors[pair, 1]
+                for quantity in range(quantities):
+                    of_a = modes[row + down, quantity, column + across]
+                    of_b = modes[row - down, quantity, column - across]
+                    modes[row, quantity, column] = _midpoint(of_a, of_b)
+                return
+            guide = _choose_guide(planes, modes, top, left, row, column, neighbors)
+
+        # Three points by quantity, whose positions are offsets from this pixel.
+        y = cuda.local.array(quantities, np.int32)
+        path_start = cuda.local.array(quantities, np.int32)
+        path_end = cuda.local.array(quantities, np.int32)
+        sums = cuda.local.array(quantities, np.int32)
+        guide_row, guide_column = row + neighbors[guide, 0], column + neighbors[guide, 1]
+        for quantity in range(quantities):
+            path_end[quantity] = modes[guide_row, quantity, guide_column]
+        for axis in range(FIRST_BAND):
+            y[axis] = 0
+            path_start[axis] = neighbors[guide, axis] << fraction_bits
+            path_end[axis] += path_start[axis]
+        for band in range(bands):
+            y[FIRST_BAND + band] = planes[top + row, band, left + column]
+            path_start[FIRST_BAND + band] = planes[top + guide_row, band, left + guide_column]
+
         middle = side // 2 - 1  # The row and column of a window that its center is in.
         fraction_mask = (1 << fraction_bits) - 1
-        center = cuda.local.array(bands, np.int32)
-        gaps = cuda.local.array(bands, np.int32)
-        sums = cuda.local.array(bands, np.int32)
-        y = (top + row) << fraction_bits
-        x = (left + column) << fraction_bits
-        for band in range(bands):
-            center[band] = planes[top + row, band, left + column]
-
-        for _ in range(MAX_STEPS):
-            window_top = (y >> fraction_bits) - middle
-            window_left = (x >> fraction_bits) - middle
+        joined = False
+        for n_steps in range(1, MAX_STEPS + 1):
+            window_top = top + row + (y[ROW_OFFSET] >> fraction_bits) - middle
+            window_left = left + column + (y[COLUMN_OFFSET] >> fraction_bits) - middle
             if _leaves_planes(window_top, window_left, planes.shape[0], planes.shape[2], side):
+                escaped[0] = 1
                 return
+            row_costs = costs[y[ROW_OFFSET] & fraction_mask]
+            column_costs = costs[y[COLUMN_OFFSET] & fraction_mask]
+            count = _sum_window(
+                planes, window_top, window_left, row_costs, column_costs, side, y, sums
+            )
 
-            # Sum the pixels in the ball.
-            count = row_sum = column_sum = 0
-            for band in range(bands):
-                sums[band] = 0
-            for down in range(side):
-                budget = UNIT * UNIT - np.int32(costs[y & fraction_mask, down])
-                for across in range(side):
-                    used = np.int32(costs[x & fraction_mask, across])
-                    if used >= budget:
-                        continue
-                    for band in range(bands):
-                        value = np.int32(planes[window_top + down, band, window_left + across])
-                        gaps[band] = value - center[band]
-                        size = min(abs(gaps[band]), UNIT)
-                        used += size * size
-                    if used < budget:
-                        count += 1
-                        row_sum += down
-                        column_sum += across
-                        for band in range(bands):
-                            sums[band] += gaps[band]
-
-            # Step to their mean.
-            y_in_window = (y & fraction_mask) + (middle << fraction_bits)
-            x_in_window = (x & fraction_mask) + (middle << fraction_bits)
-            dy = _rounded_mean((row_sum << fraction_bits) - y_in_window * count, count)
-            dx = _rounded_mean((column_sum << fraction_bits) - x_in_window * count, count)
-            y += dy
-            x += dx
-            range_step = 0
-            for band in range(bands):
-                change = _rounded_mean(sums[band], count)
-                center[band] += change
+            # Step to the mean.
+            spatial_step = range_step = 0
+            for axis in range(FIRST_BAND):
+                in_window = (y[axis] & fraction_mask) + (middle << fraction_bits)
+                change = _rounded_mean((sums[axis] << fraction_bits) - in_window * count, count)
+                y[axis] += change
+                spatial_step += change * change
+            for quantity in range(FIRST_BAND, quantities):
+                change = _rounded_mean(sums[quantity], count)
+                y[quantity] += change
                 range_step += change * change
-            spatial_step = dy * dy + dx * dx
             if _is_last_step(np.float32(spatial_step), np.float32(range_step), position_weight):
                 break
+            if guide != NO_GUIDE and n_steps < MAX_STEPS:
+                joined = _has_joined(y, path_start, path_end, position_scale)
+                if joined:
+                    break
 
-        modes[row, ROW_OFFSET, column] = y - ((top + row) << fraction_bits)
-        modes[row, COLUMN_OFFSET, column] = x - ((left + column) << fraction_bits)
-        for band in range(bands):
-            modes[row, FIRST_BAND + band, column] = center[band]
+        for quantity in range(quantities):
+            modes[row, quantity, column] = path_end[quantity] if joined else y[quantity]
 
-    return climb_pixel
+    return find_mode
 
 
 def climb_on_gpu(
-    planes: Array,
-    modes: Array,
-    top: int,
-    left: int,
-    costs: Array,
-    fraction_bits: int,
-    position_weight: float,
-    side: int,
+    planes: Array, modes: Array, top: int, left: int, stages: Sequence[Lattice], window: Window
 ) -> bool:
-    """Find the modes of all PENDING pixels, and tell whether any window left `planes`.
+    """Find the modes of the PENDING pixels of each lattice, unless a window leaves `planes`.
 
-    Parameters
-    ----------
-    planes, modes, top, left, costs, fraction_bits, position_weight, side
-        As for `_climb.climb`.
+    Returns
+    -------
+    bool
+        Whether one did.
     """
-    height, _, width = modes.shape
-    grid = math.ceil(width / BLOCK_COLUMNS), math.ceil(height / BLOCK_ROWS)
-    weight = np.float32(position_weight)
     stream = new_stream()  # Each calling thread copies on its own.
     gpu_planes = to_device(planes, stream)
     gpu_modes = to_device(modes, stream)
-    gpu_costs = to_device(costs, stream)
-    with _LAUNCH_LOCK:
-        launch = _kernel_for(planes.shape[1])[grid, (BLOCK_COLUMNS, BLOCK_ROWS), stream]
-        launch(gpu_planes, gpu_modes, top, left, gpu_costs, fraction_bits, weight, side)
+    gpu_costs = to_device(window.costs, stream)
+    escaped = np.zeros(1, np.int32)
+    gpu_escaped = to_device(escaped, stream)
+    for lattice in stages:
+        n_across = math.ceil(len(lattice.columns) / BLOCK_COLUMNS)
+        n_down = math.ceil(len(lattice.rows) / BLOCK_ROWS)
+        with _LAUNCH_LOCK:
+            kernel = _kernel_for(planes.shape[1])
+            kernel[(n_across, n_down), (BLOCK_COLUMNS, BLOCK_ROWS), stream](
+                gpu_planes,
+                gpu_modes,
+                gpu_escaped,
+                top,
+                left,
+                lattice.bounds,
+                to_device(lattice.neighbors(), stream),
+                lattice.has_neighbors,
+                gpu_costs,
+                window.fraction_bits,
+                np.float32(window.position_weight),
+                np.float32(math.sqrt(window.position_weight)),
+                window.side,
+            )
     gpu_modes.copy_to_host(modes, stream)
+    gpu_escaped.copy_to_host(escaped, stream)
     stream.synchronize()
-    return bool((modes[:, ROW_OFFSET] == PENDING).any())
+    return bool(escaped[0])
 
 
 def probe() -> None:
@@ -155,7 +303,7 @@ def probe() -> None:
     if not cuda.is_available():
         raise RuntimeError("no CUDA device was found")
     bands = 3  # Photos are the likeliest input, and they can then use this build.
+    pixel = Box(0, 0, 1, 1)
     planes = np.zeros((1, bands, 1), np.int16)
-    modes = np.zeros((1, FIRST_BAND + bands, 1), np.int16)  # Not PENDING, so nothing climbs.
-    costs = np.zeros((1, 1), np.int16)
-    climb_on_gpu(planes, modes, 0, 0, costs, fraction_bits=0, position_weight=1.0, side=2)
+    modes = blank_modes(pixel.shape, bands, np.int16)  # Not PENDING, so nothing climbs.
+    climb_on_gpu(planes, modes, 0, 0, lattices(pixel, pixel, spacing=1), make_window(1.0))

@@ -1,6 +1,6 @@
 """From the modes of one block to its pieces: their labels, mean colors and shared borders.
 
-`modes` is (row, quantity, column), as `_climb` lays it out, and its spare columns are NO_DATA.
+`modes` is (row, quantity, column), as its module lays it out, and its spare columns are NO_DATA.
 `labels` is (row, column) int32, and as wide as `modes`. A run is a stretch of one piece in a row.
 """
 
@@ -10,8 +10,8 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
 from meanshift_cli.jit.lanes import (
+    ALL_LANES,
     WIDTH,
-    Lanes,
     add_at,
     bits,
     convert,
@@ -25,19 +25,13 @@ from meanshift_cli.jit.lanes import (
     total,
     where,
 )
-from meanshift_cli.segmentation._climb import ALL_LANES, FIRST_BAND, NO_DATA, UNIT
 from meanshift_cli.segmentation._graph import set_edge
 from meanshift_cli.segmentation._union_find import unite
+from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, UNIT, load_floats
 
 CLOSE = UNIT**2 / 24  # The squared distance under which two modes count as one: 0.2 radii, tuned.
 LAST_LANE = 1 << (WIDTH - 1)
 ACROSS, DOWN = 0, 1  # Directions. Each is the number of rows in a step of one pixel.
-
-
-@helper
-def load_floats(modes: Array, at: int) -> Lanes:
-    """Load sixteen fixed-point values as float32."""
-    return convert(load(modes, at), np.float32)
 
 
 @helper

@@ -4,7 +4,7 @@ A pixel is tested with the MARGIN pixels to either side of it, along its row or 
 
     flat  side  .  .  pixel  .  .  side  flat
 
-`modes` is (row, quantity, column), as `_climb` lays it out.
+`modes` is (row, quantity, column), as its module lays it out.
 """
 
 from typing import Any
@@ -15,8 +15,7 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
 from meanshift_cli.jit.lanes import WIDTH, Lanes, add_at, bits, lowest_bit, peek, poke, splat
-from meanshift_cli.segmentation._climb import FIRST_BAND, NO_DATA, UNIT
-from meanshift_cli.segmentation._pieces import load_floats
+from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, UNIT, load_floats
 
 REACH = 3  # Pixels from a blended pixel to the two that stand for its sides.
 MARGIN = REACH + 1  # One more shows whether a side is flat.

@@ -1,13 +1,12 @@
-"""Climb from every pixel of a tile, reading as much around it as the climbs need.
+"""Give every pixel of a tile its mode, reading as much around it as the climbs need.
 
-`_climb` has the method, and the layout of `planes` and `modes`.
+Anchors climb first, and `lattices` orders the other pixels. Most of those get their mode from
+neighbors, in `_interpolate`, and the rest climb, in `_climb`.
 """
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -18,20 +17,26 @@ from meanshift_cli.imaging.value_range import ValueRange
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import Constant, unrolled
 from meanshift_cli.jit.lanes import WIDTH
-from meanshift_cli.jit.workers import Workers, spans
-from meanshift_cli.segmentation._climb import (
-    FIRST_BAND,
+from meanshift_cli.jit.workers import Workers
+from meanshift_cli.segmentation._climb import climb
+from meanshift_cli.segmentation._interpolate import SPAN, interpolate
+from meanshift_cli.segmentation.lattices import Lattice, lattices, reach
+from meanshift_cli.segmentation.modes import (
+    GUIDE,
     NO_DATA,
+    NO_GUIDE,
     PENDING,
     ROW_OFFSET,
     UNIT,
-    climb,
-    first_steps,
-    is_unfinished,
+    blank_modes,
+    count_bands,
+    whole_vectors,
 )
+from meanshift_cli.segmentation.window import Window, make_window
 
 HALO = 4  # Windows' widths read around a tile at first. Few climbs go further.
-CELLS_PER_CALL = 2**25  # Window cells in one kernel call's first steps: some 10 ms of work.
+CELLS_PER_CALL = 2**25  # In a window for each pixel of one kernel call: a few ms of work.
+MAX_SPACING = 8  # Of anchors. Each halving from it adds two stages in which errors can pass on.
 UNROLLED_SIDES = (14, 16)  # The windows of the two default radii get builds of their own.
 PROGRESS_SHARE = 0.9  # How much of an image's progress the climb counts for.
 # What no-data holds in planes of each type: far from any value, even if a difference wraps around.
@@ -59,14 +64,14 @@ class Climb:
     device: str = "cpu"
 
     @property
-    def fraction_bits(self) -> int:
-        """The bits of a position below one pixel: enough for 128 to 255 steps to the radius."""
-        return max(0, math.ceil(math.log2(UNIT / self.spatial_radius)))
+    def window(self) -> Window:
+        """What follows from the spatial radius."""
+        return make_window(self.spatial_radius)
 
     @property
     def steps_per_pixel(self) -> int:
         """One pixel, as a fixed-point position."""
-        return 1 << self.fraction_bits
+        return self.window.steps_per_pixel
 
     @property
     def steps_per_value(self) -> float:
@@ -74,13 +79,10 @@ class Climb:
         return UNIT / self.range_radius
 
     @property
-    def window_side(self) -> int:
-        """The width in pixels of a square that holds the disc, wherever its center falls."""
-        return 2 * math.ceil(self.spatial_radius)
-
-    def position_weight(self, radius: float) -> float:
-        """Return the factor that takes a squared distance to units where `radius` is UNIT."""
-        return (UNIT / (radius * self.steps_per_pixel)) ** 2
+    def spacing(self) -> int:
+        """The pixels between anchors: the power of two that is nearest to half the radius."""
+        exponent = round(math.log2(self.spatial_radius / 2))
+        return min(1 << max(exponent, 0), MAX_SPACING)
 
     @functools.cached_property
     def dtype(self) -> type[np.signedinteger]:
@@ -89,63 +91,48 @@ class Climb:
         return np.int16 if largest < FAR_INT16 - 2 * UNIT else np.int32
 
 
-def blank_modes(shape: tuple[int, int], bands: int, dtype: type[np.signedinteger]) -> Array:
-    """Make room for the modes of (height, width) pixels, and spare columns. All are NO_DATA."""
-    height, width = shape
-    modes = np.empty((height, FIRST_BAND + bands, _whole_vectors(width) + WIDTH), dtype)
-    modes[:, ROW_OFFSET] = NO_DATA
-    return modes
-
-
-def count_bands(modes: Array) -> int:
-    """Return the number of bands that `modes` were found in."""
-    return int(modes.shape[1]) - FIRST_BAND
-
-
-def copy_modes(modes: Array, frame: Box, box: Box) -> Array:
-    """Return a copy of the part in `box` of the modes of `frame`."""
-    rows, columns = box.within(frame)
-    copy = blank_modes(box.shape, count_bands(modes), modes.dtype.type)
-    copy[..., : box.shape[1]] = modes[rows, :, columns]
-    return copy
-
-
-def find_modes(raster: Raster, box: Box, settings: Climb, workers: Workers) -> Array:
-    """Return the (row, quantity, column) modes of the pixels in `box`.
+def find_modes(raster: Raster, box: Box, settings: Climb, workers: Workers) -> tuple[Array, Box]:
+    """Find the modes of the pixels in `box`.
 
     Climbs that leave the halo are redone with a wider one, so a mode does not depend on `box`.
+
+    Returns
+    -------
+    modes : (row, quantity, column) array
+    frame : Box
+        What they cover. Its margin around `box` was needed on the way, and is unfinished.
     """
+    frame = box.grown(reach(settings.spacing))
+    stages = [each.within(frame) for each in lattices(box, raster.box, settings.spacing)]
+    halo = HALO * settings.window.side
+    planes, read, valid = _read_planes(raster, frame.grown(halo), settings)
+
+    in_image = frame.clipped(raster.box)
+    has_data = None if valid is None else valid[in_image.within(read.clipped(raster.box))]
+    modes = _pending_modes(frame, in_image, has_data, raster.bands, settings.dtype)
+
     height, width = box.shape
-    halo = HALO * settings.window_side
-    planes, frame, valid = _read_planes(raster, box.grown(halo), settings)
-
-    modes = blank_modes(box.shape, raster.bands, settings.dtype)
-    row_offsets = modes[:, ROW_OFFSET, :width]
-    row_offsets[...] = PENDING
-    if valid is not None:
-        has_data = valid[box.within(frame.clipped(raster.box))]
-        row_offsets[~has_data] = NO_DATA
-
-    share = PROGRESS_SHARE * (height * width / raster.size)
-    escaped = _climb_rows(planes, frame, modes, box, range(height), settings, workers.part(share))
-    while escaped:
+    workers = workers.part(PROGRESS_SHARE * height * width / raster.size)
+    while _climb_stages(
+        planes, modes, frame.top - read.top, frame.left - read.left, stages, settings, workers
+    ):
         halo *= 2
-        unfinished = _bounding_box(is_unfinished(row_offsets), box)
-        planes, frame, _ = _read_planes(raster, unfinished.grown(halo), settings)
-        rows = range(unfinished.top - box.top, unfinished.bottom - box.top)
-        escaped = _climb_rows(planes, frame, modes, box, rows, settings, workers.part(0))
+        planes, read, _ = _read_planes(raster, frame.grown(halo), settings)
+    return modes, frame
+
+
+def _pending_modes(
+    frame: Box, in_image: Box, has_data: Array | None, bands: int, dtype: type[np.signedinteger]
+) -> Array:
+    """Make the modes of `frame`, in which the image's pixels with data are PENDING."""
+    height, width = frame.shape
+    modes = blank_modes((height, width + SPAN - WIDTH), bands, dtype)
+    rows, columns = in_image.within(frame)
+    modes[rows, ROW_OFFSET, columns] = PENDING
+    modes[rows, GUIDE, columns] = NO_GUIDE
+    if has_data is not None:
+        modes[rows, ROW_OFFSET, columns][~has_data] = NO_DATA
     return modes
-
-
-def _bounding_box(mask: Array, box: Box) -> Box:
-    """Return the least part of `box` that holds all that is marked in its `mask`."""
-    rows, columns = np.nonzero(mask)
-    return Box(
-        top=box.top + int(rows.min()),
-        left=box.left + int(columns.min()),
-        bottom=box.top + int(rows.max()) + 1,
-        right=box.left + int(columns.max()) + 1,
-    )
 
 
 def _read_planes(raster: Raster, wanted: Box, settings: Climb) -> tuple[Array, Box, Array | None]:
@@ -160,7 +147,7 @@ def _read_planes(raster: Raster, wanted: Box, settings: Climb) -> tuple[Array, B
         For the part of the frame that is in the image.
     """
     in_image = wanted.clipped(raster.box)
-    frame = wanted.clipped(raster.box.grown(settings.window_side // 2))
+    frame = wanted.clipped(raster.box.grown(settings.window.side // 2))
     values, valid = raster.read(in_image)
 
     height, width = frame.shape
@@ -179,71 +166,41 @@ def _read_planes(raster: Raster, wanted: Box, settings: Climb) -> tuple[Array, B
     return planes, frame, valid
 
 
-def _climb_rows(
+def _climb_stages(
     planes: Array,
-    frame: Box,
     modes: Array,
-    box: Box,
-    rows: range,
+    top: int,
+    left: int,
+    stages: list[Lattice],
     settings: Climb,
     workers: Workers,
 ) -> bool:
-    """Climb in some `rows` of the `modes` of `box`. Tell whether any climb left the `frame`."""
-    top = box.top - frame.top
-    left = box.left - frame.left
-    side = settings.window_side
-    fraction_bits = settings.fraction_bits
-    position_weight = settings.position_weight(settings.spatial_radius)
-    costs, budgets = _window_tables(settings.spatial_radius, side, settings.steps_per_pixel)
+    """Give modes to the PENDING pixels of each lattice in turn, until a climb leaves `planes`.
+
+    Returns whether one did. The corner of `modes` lies at (top, left) in `planes`.
+    """
+    window = settings.window
     if settings.device == "cuda":
         from meanshift_cli.segmentation._climb_cuda import climb_on_gpu
 
         workers.progress.advance(1)
-        return climb_on_gpu(planes, modes, top, left, costs, fraction_bits, position_weight, side)
+        return climb_on_gpu(planes, modes, top, left, stages, window)
 
-    bands = count_bands(modes)
+    bands = unrolled(count_bands(modes))
+    side = Constant(window.side) if window.side in UNROLLED_SIDES else window.side
+    tables = window.costs, window.budgets, window.fraction_bits, window.position_weight
 
-    def run(kernel: Callable[..., Any], span: range) -> Any:
-        return kernel(
-            planes,
-            modes,
-            top,
-            left,
-            span.start,
-            span.stop,
-            costs,
-            budgets,
-            fraction_bits,
-            position_weight,
-            unrolled(bands),
-            Constant(side) if side in UNROLLED_SIDES else side,
-        )
-
-    def climb_span(span: slice) -> int:
-        if side <= WIDTH:
-            run(first_steps, rows[span])
-        escapes: int = run(climb, rows[span])
-        workers.progress.advance(len(rows[span]) / len(modes))
+    def climb_part(part: Lattice) -> int:
+        pixels = planes, modes, top, left, *part.bounds, part.neighbors()
+        if part.has_neighbors:
+            interpolate(*pixels, bands)
+        escapes = climb(*pixels, *tables, bands, side)
+        workers.progress.advance(part.size / n_pixels)
         return escapes
 
-    cells_per_row = modes.shape[2] * side * _whole_vectors(side) * bands
-    rows_per_call = max(1, CELLS_PER_CALL // cells_per_row)
-    return any(workers.map(climb_span, spans(len(rows), rows_per_call)))
-
-
-@functools.lru_cache(8)
-def _window_tables(radius: float, side: int, steps_per_pixel: int) -> tuple[Array, Array]:
-    """Return the `costs` and `budgets` that `_climb.climb` takes."""
-    fractions = np.arange(steps_per_pixel)[:, None] / steps_per_pixel
-    centers = fractions + side // 2 - 1
-    distances = (np.arange(_whole_vectors(side)) - centers) * (UNIT / radius)
-    costs = np.rint(distances**2).clip(max=UNIT**2).astype(np.int16)
-    budgets = np.repeat(UNIT**2 - costs[..., None], WIDTH, axis=2)
-    costs.setflags(write=False)
-    budgets.setflags(write=False)
-    return costs, budgets
-
-
-def _whole_vectors(length: int) -> int:
-    """Round a length up to a multiple of WIDTH."""
-    return math.ceil(length / WIDTH) * WIDTH
+    n_pixels = sum(lattice.size for lattice in stages)
+    cells_per_window = side * whole_vectors(side) * bands
+    for lattice in stages:
+        if any(workers.map(climb_part, lattice.parts(CELLS_PER_CALL // cells_per_window))):
+            return True
+    return False

@@ -10,12 +10,12 @@ import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
-from meanshift_cli.segmentation._climb import UNIT
 from meanshift_cli.segmentation._graph import EDGE_COLUMNS
 from meanshift_cli.segmentation._pieces import label_runs, list_borders, sum_pieces
 from meanshift_cli.segmentation._union_find import number_sets
-from meanshift_cli.segmentation.climb import Climb, count_bands
+from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph
+from meanshift_cli.segmentation.modes import UNIT, count_bands
 
 # Positions count as if the spatial radius were at least this, or a flat area would fall apart.
 LEAST_RADIUS = 8.0
@@ -47,7 +47,8 @@ def find_runs(modes: Array, climb: Climb) -> tuple[Array, Array]:
     height, _, stride = modes.shape
     bands = count_bands(modes)
     cells_per_step = math.sqrt(max(bands / CELL_BANDS, 1)) / (CELL * UNIT)
-    position_weight = climb.position_weight(max(climb.spatial_radius, LEAST_RADIUS))
+    radius = max(climb.spatial_radius, LEAST_RADIUS)
+    position_weight = (UNIT / (radius * climb.steps_per_pixel)) ** 2
     runs = np.empty((height, stride), np.int32)
     parents = np.empty(runs.size, np.int32)
     n_runs = label_runs(

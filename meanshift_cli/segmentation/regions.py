@@ -9,14 +9,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.segmentation._climb import COLUMN_OFFSET, FIRST_BAND, NO_DATA, ROW_OFFSET
 from meanshift_cli.segmentation.blocks import Block, Side
-from meanshift_cli.segmentation.climb import Climb, blank_modes
+from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph
+from meanshift_cli.segmentation.modes import (
+    COLUMN_OFFSET,
+    FIRST_BAND,
+    NO_DATA,
+    ROW_OFFSET,
+    blank_modes,
+)
 from meanshift_cli.segmentation.pieces import find_runs
 from meanshift_cli.segmentation.slivers import find_slivers
 
 SLIVER_ROUNDS = 4  # Each takes one layer of slivers from both sides of a soft edge.
+# Past the first layer, a sliver must differ from the next by this many radii. Otherwise the sides
+# would eat their way far up a gentle slope.
+STEEP = 1.0
 
 
 def join_blocks(
@@ -41,8 +50,8 @@ def join_blocks(
         labels = graph.join(cut_pieces)
         labels = graph.settle(min_size)[labels]
 
-    for _ in range(SLIVER_ROUNDS):
-        slivers = find_slivers(graph)
+    for layer in range(SLIVER_ROUNDS):
+        slivers = find_slivers(graph, least_step=STEEP if layer else 0)
         if len(slivers) == 0:
             break
         labels = graph.join(slivers)[labels]

@@ -11,16 +11,17 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
 from meanshift_cli.segmentation._pieces import ACROSS, DOWN
 from meanshift_cli.segmentation._slivers import REACH, is_blend, sharpen
-from meanshift_cli.segmentation.climb import Climb, copy_modes, count_bands
+from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph, argmin_by_group
+from meanshift_cli.segmentation.modes import copy_modes, count_bands
 
 EDGE_HALO = 2 * REACH  # Pixels around a block whose modes bear on its edges.
 SIDE_SHARE = 0.25  # Each side of a sliver makes up at least this much of its border.
 
 
-def sharpened_modes(modes: Array, frame: Box, box: Box, climb: Climb) -> Array:
+def sharpened_modes(modes: Array, frame: Box, box: Box, image: Box, climb: Climb) -> Array:
     """Copy the modes in `box` from those of `frame`, giving blended pixels to their nearer side."""
-    with_halo = box.grown(EDGE_HALO).clipped(frame)
+    with_halo = box.grown(EDGE_HALO).clipped(image)
     sharp = copy_modes(modes, frame, with_halo)
     height, _, stride = sharp.shape
     moves = np.empty(height * stride, np.int64)
@@ -29,12 +30,13 @@ def sharpened_modes(modes: Array, frame: Box, box: Box, climb: Climb) -> Array:
     return sharp if with_halo == box else copy_modes(sharp, with_halo, box)
 
 
-def find_slivers(graph: RegionGraph) -> Array:
+def find_slivers(graph: RegionGraph, least_step: float = 0) -> Array:
     """Return a (sliver, side) row for each sliver, with the wide region that it should join.
 
     A strip is a region with no more area than border, as one that is two pixels wide has. It is a
     sliver if it has a main side, and enough of its border is with opposite sides: neighbors such
-    that its color is a blend of theirs and the main side's.
+    that its color is a blend of theirs and the main side's, and that differ from it by at least
+    `least_step` radii.
     """
     n_regions = len(graph.sizes)
     low, high, lengths = graph.edges.T
@@ -53,6 +55,7 @@ def find_slivers(graph: RegionGraph) -> Array:
     to_main_side = _squared_distances(graph, strip, main_side)
     contrast = _squared_distances(graph, neighbor, main_side)
     is_opposite = is_blend(to_neighbor, to_main_side, contrast)
+    is_opposite &= to_neighbor >= least_step**2
     opposite_lengths = np.bincount(strip[is_opposite], length[is_opposite], n_regions)
     is_sliver = opposite_lengths >= SIDE_SHARE * perimeters
 

@@ -9,9 +9,9 @@ from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.color import from_bands
 from meanshift_cli.imaging.raster import Pixels, Raster
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.segmentation._climb import FIRST_BAND, NO_DATA, ROW_OFFSET
 from meanshift_cli.segmentation._tiled_rasters import remap
 from meanshift_cli.segmentation.climb import Climb
+from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, ROW_OFFSET
 
 
 class Store(Protocol):

@@ -15,8 +15,9 @@ from meanshift_cli.imaging.raster import Raster
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
 from meanshift_cli.segmentation.blocks import Block, label_block
-from meanshift_cli.segmentation.climb import Climb, copy_modes, find_modes
+from meanshift_cli.segmentation.climb import Climb, find_modes
 from meanshift_cli.segmentation.graph import RegionGraph
+from meanshift_cli.segmentation.modes import copy_modes
 from meanshift_cli.segmentation.regions import join_blocks
 from meanshift_cli.segmentation.slivers import EDGE_HALO, sharpened_modes
 from meanshift_cli.segmentation.tiled_rasters import (
@@ -105,13 +106,12 @@ def _segment_tile(
     tile: Box,
 ) -> list[Block]:
     """Store the labels of each block of a tile, and return the blocks."""
-    frame = tile.grown(EDGE_HALO).clipped(image.box)
-    modes = find_modes(image, frame, climb, workers)
+    modes, frame = find_modes(image, tile.grown(EDGE_HALO).clipped(image.box), climb, workers)
     if tiling.keep_modes:
-        tiling.store[modes_key(tile)] = modes if frame == tile else copy_modes(modes, frame, tile)
+        tiling.store[modes_key(tile)] = copy_modes(modes, frame, tile)
 
     def segment_block(box: Box) -> Block:
-        own_modes = sharpened_modes(modes, frame, box, climb)
+        own_modes = sharpened_modes(modes, frame, box, image.box, climb)
         labels, block = label_block(own_modes, box, image.box, climb, min_size)
         tiling.store[labels_key(box)] = labels
         return block
@@ -120,7 +120,8 @@ def _segment_tile(
 
 
 def _filter_tile(image: Raster, climb: Climb, store: Store, workers: Workers, tile: Box) -> None:
-    store[modes_key(tile)] = find_modes(image, tile, climb, workers)
+    modes, frame = find_modes(image, tile, climb, workers)
+    store[modes_key(tile)] = copy_modes(modes, frame, tile)
 
 
 def _block_shape(image: Raster) -> tuple[int, int]:

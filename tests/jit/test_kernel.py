@@ -110,6 +110,13 @@ def every_operation(numbers, floats, wide, out, scaled):
     lanes.store(out, 48, lanes.where((a < b) | (a == 3), a * b - 1, (a >> 2) & (b << 1)))
     lanes.store(out, 64, lanes.narrow(lanes.load(wide, 0)) + lanes.ramp(np.int16))
     lanes.poke(out, 80, lanes.total(a))
+    lanes.store_evens(out, 96, lanes.load_evens(numbers, 5))
+    in_all_rows = lanes.splat(0, np.int16)
+    for row in range(0, 4, lanes.wide_rows()):
+        rows = lanes.load_rows(numbers, row * 21, 21) + lanes.widen(a)
+        adjacent = lanes.load_wide(numbers, row * lanes.WIDTH)
+        in_all_rows += lanes.fold(lanes.where(rows < adjacent, lanes.capped_abs(rows, 9000), 1))
+    lanes.store(out, 128, in_all_rows)
     x = lanes.load(floats, 0)
     lanes.store(scaled, 0, lanes.rint(x / 3 + lanes.convert(a, np.float32)))
     lanes.store(scaled, 16, lanes.reinterpret(lanes.load(wide, 0) & 0xFFFFFF, np.float32))
@@ -124,7 +131,7 @@ def test_compiled_lanes_do_what_their_numpy_versions_say(seed):
     inputs = numbers, random.normal(0, 99, 16).astype("f4"), random.integers(-9e4, 9e4, 16, "i4")
     results = []
     for function in (every_operation, kernel(every_operation)):
-        outputs = np.zeros(81, np.int16), np.zeros(32, np.float32)
+        outputs = np.zeros(144, np.int16), np.zeros(32, np.float32)
         results.append((function(*inputs, *outputs), *outputs))
     for expected, found in zip(*results, strict=True):
         assert_array_equal(found, expected)

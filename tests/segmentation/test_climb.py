@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import naive
@@ -13,29 +14,44 @@ from meanshift_cli.imaging.color import from_bands, to_bands
 from meanshift_cli.imaging.raster import ArrayRaster, as_raster, read_whole
 from meanshift_cli.imaging.value_range import choose_range
 from meanshift_cli.jit.workers import SERIAL
-from meanshift_cli.segmentation._climb import COLUMN_OFFSET, FIRST_BAND, UNIT
 from meanshift_cli.segmentation.climb import Climb, find_modes
+from meanshift_cli.segmentation.modes import COLUMN_OFFSET, FIRST_BAND, UNIT
 from meanshift_cli.segmentation.tiles import Tiling, segment_tiles
+
+
+def modes_of(raster, box, climb):
+    """Return the fixed-point modes in a box, by (row, column, quantity)."""
+    modes, frame = find_modes(raster, box, climb, SERIAL)
+    return modes.transpose(0, 2, 1)[box.within(frame)]
 
 
 def modes_in_radii(raster, climb):
     """Return the modes of a whole image as `naive` lays them out."""
-    padded = find_modes(raster, raster.box, climb, SERIAL)
-    modes = padded[..., : raster.shape[1]].transpose(0, 2, 1).astype(float)
+    modes = modes_of(raster, raster.box, climb).astype(float)
     offsets = modes[..., :FIRST_BAND] / climb.steps_per_pixel
     positions = np.dstack(np.indices(raster.shape)) + offsets
     return np.dstack([positions / climb.spatial_radius, modes[..., FIRST_BAND:] / UNIT])
 
 
 def agreement(values, spatial_radius, range_radius):
-    """Return the share of some pixels that reach the mode of a naive climb, and the settings."""
+    """Return the share of some pixels that end near their exact mode, and the settings.
+
+    Any pixel must end within a quarter of the range radius. Anchors climb all the way, so their
+    position counts too. Of the two shares, the lesser is returned.
+    """
     raster = ArrayRaster(values)
     climb = Climb(spatial_radius, range_radius, choose_range([raster], (0, 100)))
+    grid = naive.joint_space(values / np.sqrt(values.shape[2]), spatial_radius, range_radius)
+    modes = modes_in_radii(raster, climb)
     pixels = np.random.default_rng(0).integers(raster.shape, size=(200, 2))
-    bands = values / np.sqrt(values.shape[2])
-    expected = naive.climb(bands, spatial_radius, range_radius, pixels)
-    found = modes_in_radii(raster, climb)[tuple(pixels.T)]
-    return (np.linalg.norm(found - expected, axis=1) < 0.25).mean(), climb
+    anchors = pixels - pixels % climb.spacing
+    errors = modes[tuple(pixels.T)] - naive.exact_modes(grid, pixels)
+    anchor_errors = modes[tuple(anchors.T)] - naive.exact_modes(grid, anchors)
+    distances = (
+        np.linalg.norm(errors[:, FIRST_BAND:], axis=1),
+        np.linalg.norm(anchor_errors, axis=1),
+    )
+    return min((each < 0.25).mean() for each in distances), climb
 
 
 def mixed_bands(count):
@@ -47,6 +63,40 @@ def mixed_bands(count):
 @pytest.mark.parametrize("radius", [1, 2.5, 8, 11, 40])
 def test_modes_agree_with_a_naive_climb(bands, radius):
     assert agreement(mixed_bands(bands), radius, 8)[0] >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("bands", "radius", "spacing", "holes"),
+    [(3, 8, 4, 0), (3, 7, 4, 0.2), (1, 4, 2, 0.05), (12, 13, 8, 0)],
+)
+def test_each_mode_follows_from_its_neighbors_as_in_the_manual(bands, radius, spacing, holes):
+    values = mixed_bands(bands)[:31, :45]
+    valid = np.random.default_rng(0).random(values.shape[:2]) >= holes
+    raster = ArrayRaster(values, valid)
+    climb = Climb(radius, 8, choose_range([raster], (0, 100)))
+    found = modes_in_radii(raster, climb)
+    fixed_point = np.rint(values / np.sqrt(bands) * climb.steps_per_value)
+    grid = naive.joint_space(fixed_point, radius, UNIT)
+    grain = 1 / np.array([radius * climb.steps_per_pixel] * 2 + [UNIT] * bands)
+    ways, matches = Counter(), Counter()
+    for pixel in map(tuple, np.argwhere(valid)[::2]):
+        expected, way = naive.mode_from_neighbors(grid, valid, found, pixel, spacing, grain)
+        ways[way] += 1
+        matches[way] += np.linalg.norm(found[pixel] - expected) < 0.03
+    for way in ("interpolated", "joined", "climbed"):
+        assert matches[way] >= 0.95 * ways[way] > 50
+
+
+@pytest.mark.parametrize("radius", [2, 4, 8, 13])
+def test_modes_do_not_depend_on_the_box(radius):
+    raster = ArrayRaster(photo(), np.random.default_rng(0).random((60, 90)) > 0.1, color=True)
+    climb = Climb(radius, 8, choose_range([raster]))
+    whole = modes_of(raster, raster.box, climb)
+    for corners in np.random.default_rng(1).integers(raster.shape, size=(30, 2, 2)):
+        box = Box(*corners.min(axis=0).tolist(), *(corners.max(axis=0) + 1).tolist())
+        window = box.within(raster.box)
+        valid = raster.valid[window]
+        assert_array_equal(modes_of(raster, box, climb)[valid], whole[window][valid])
 
 
 @pytest.mark.parametrize("range_radius", [1, 40])
@@ -74,14 +124,14 @@ def test_wide_and_narrow_planes_give_the_same_modes():
 def test_a_climb_that_leaves_its_tile_is_redone(monkeypatch):
     raster = as_raster(photo(size=(150, 100)))
     climb = Climb(4, 20, choose_range([raster]))
-    whole = find_modes(raster, raster.box, climb, SERIAL)
+    whole = modes_of(raster, raster.box, climb)
     monkeypatch.setattr("meanshift_cli.segmentation.climb.HALO", 1)
-    travels = np.abs(whole[:, COLUMN_OFFSET, :150]) / climb.steps_per_pixel
-    far = np.argwhere(travels > climb.window_side)
+    travels = np.abs(whole[..., COLUMN_OFFSET]) / climb.steps_per_pixel
+    far = np.argwhere(travels > climb.window.side)
     assert len(far)
     for row, column in far[:20].tolist():
-        alone = find_modes(raster, Box(row, column, row + 1, column + 1), climb, SERIAL)
-        assert_array_equal(alone[0, :, 0], whole[row, :, column])
+        alone = modes_of(raster, Box(row, column, row + 1, column + 1), climb)
+        assert_array_equal(alone[0, 0], whole[row, column])
 
 
 @pytest.mark.parametrize(

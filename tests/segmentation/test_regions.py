@@ -62,7 +62,7 @@ def test_a_ramp_is_cut_into_bands_of_one_color(shape, signs):
     assert result.count < 60
 
 
-@pytest.mark.parametrize("blur", [10, 50])
+@pytest.mark.parametrize("blur", [9, 10, 11, 12, 50])
 def test_a_soft_edge_does_not_join_its_sides(blur):
     image = gaussian_filter(np.repeat([[10.0, 240]], 400, axis=1).repeat(60, axis=0), blur)
     assert widest_span(segment(image.astype(np.uint8)).labels, image) < 60
