@@ -3,34 +3,78 @@
 import ctypes
 import functools
 import re
-from collections.abc import Callable, Mapping
-from types import MappingProxyType
+from collections.abc import Callable
 from typing import Any
 
 import numba
 from numba import types
-from numba.extending import overload
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
 
 from meanshift_cli.jit import lanes_llvm  # noqa: F401  (teaches numba the lane operations)
 from meanshift_cli.jit.helpers import Signature, find_sources
+from meanshift_cli.jit.lanes_numba import CallSite, NumbaType, Value, implements
 
-# Without numba's runtime there are no reference counts, and no symbols that need numba loaded.
-OPTIONS: Mapping[str, Any] = MappingProxyType(
-    {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-)
 DECLARED_SYMBOL = re.compile(r"^declare [^@]*@(\w+)\(", re.MULTILINE)
+
+
+class _HelperLibrary(JITCodeLibrary):
+    """Holds a helper as plain LLVM code, which is optimized only once it is part of a kernel."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelLibrary(_HelperLibrary):
+    """Optimizes once. numba would do so three times, to remove reference counts that we lack."""
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+    def object_code(self) -> bytes:
+        """Return the machine code."""
+        return bytes(self._codegen._tm.emit_object(self._final_module))
 
 
 def compile_object(kernel: Callable[..., Any], signature: Signature) -> tuple[str, bytes]:
     """Return the entry symbol and the object code of `kernel` for these argument types."""
-    for helper in find_sources(kernel).functions[1:]:
-        _register(helper)
-    dispatcher = numba.njit(no_cpython_wrapper=True, **OPTIONS)(kernel)
-    dispatcher.compile(tuple(map(_numba_type, signature)))
-    (compiled,) = dispatcher.overloads.values()
-    _check_stands_alone(kernel.__name__, compiled)
-    _, _, (code, _) = compiled.library.serialize_using_object_code()
-    return compiled.fndesc.mangled_name, code
+    with global_compiler_lock:
+        for helper in find_sources(kernel).functions[1:]:
+            _register(helper)
+        compiled = _translate(kernel, tuple(map(_numba_type, signature)), _KernelLibrary)
+        compiled.library.finalize()
+        _check_stands_alone(kernel.__name__, compiled)
+        return compiled.fndesc.mangled_name, compiled.library.object_code()
+
+
+@functools.cache
+def _translate(
+    function: Callable[..., Any], argument_types: tuple[NumbaType, ...], library_class: type
+) -> Any:
+    """Have numba turn a function into LLVM code, with none of the wrappers that Python needs."""
+    flags = compiler.Flags()
+    flags.nrt = False  # So there are no reference counts, and no symbols that need numba loaded.
+    flags.error_model = "numpy"  # Division by zero does not raise.
+    flags.enable_ssa = True
+    flags.no_rewrites = True
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.forceinline = library_class is _HelperLibrary
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = library_class(target.codegen(), function.__name__)
+    with ConfigStack().enter(flags):
+        return compiler.compile_extra(
+            typing, target, function, argument_types, None, flags, {}, library
+        )
 
 
 def _check_stands_alone(name: str, compiled: Any) -> None:
@@ -48,9 +92,19 @@ def _check_stands_alone(name: str, compiled: Any) -> None:
 
 @functools.cache
 def _register(helper: Callable[..., Any]) -> None:
-    """Teach numba a helper, once. Constants stay literal: it is optimized before it is inlined."""
-    options = {**OPTIONS, "forceinline": True}
-    overload(helper, jit_options=options, strict=False, prefer_literal=True)(lambda *_: helper)
+    """Teach numba a helper, once."""
+
+    def translated(argument_types: tuple[NumbaType, ...]) -> Any:
+        # Constants are found again after inlining, so one translation serves for all their values.
+        return _translate(helper, tuple(map(types.unliteral, argument_types)), _HelperLibrary)
+
+    @implements(helper, returns=lambda *given: translated(given).signature.return_type)
+    def emit(call: CallSite, *arguments: Value) -> Value:
+        compiled = translated(call.argument_types)
+        pairs = zip(arguments, call.argument_types, compiled.signature.args, strict=True)
+        values = [call.cast(*pair) for pair in pairs]
+        call.context.add_linking_libs([compiled.library])
+        return call.context.call_internal(call.builder, compiled.fndesc, compiled.signature, values)
 
 
 def _numba_type(entry: Any) -> Any:

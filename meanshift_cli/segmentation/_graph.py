@@ -24,6 +24,10 @@ FAINT = 0.54
 FAINT_SIZE = 50
 ALWAYS_ALIKE = 0.15
 NEVER_ALIKE = 0.64
+# The same without roots. A power in a kernel is slow to compile.
+MAX_FAINTNESS = FAINT**4 * FAINT_SIZE
+ALWAYS_SQUARED = ALWAYS_ALIKE**2
+NEVER_SQUARED = NEVER_ALIKE**2
 
 
 @helper
@@ -77,8 +81,8 @@ def join_roots(sizes: Array, means: Array, parents: Array, a: int, b: int, bands
 
 @helper
 def _are_alike(d_squared: float, h: float) -> bool:
-    is_faint = d_squared * d_squared * h < FAINT**4 * FAINT_SIZE
-    return (d_squared < ALWAYS_ALIKE**2) | (is_faint & (d_squared < NEVER_ALIKE**2))
+    is_faint = d_squared * d_squared * h < MAX_FAINTNESS
+    return (d_squared < ALWAYS_SQUARED) | (is_faint & (d_squared < NEVER_SQUARED))
 
 
 @helper

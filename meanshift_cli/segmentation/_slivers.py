@@ -32,7 +32,7 @@ def is_blend(to_a: Any, to_b: Any, a_to_b: Any) -> Any:
 
     It does if sqrt(to_a) + sqrt(to_b) < DETOUR sqrt(a_to_b). Squaring that twice leaves no root.
     """
-    slack = a_to_b * DETOUR**2 - to_a - to_b
+    slack = a_to_b * (DETOUR * DETOUR) - to_a - to_b
     return (slack > 0) & (to_a * to_b * 4 < slack * slack)
 
 
@@ -53,12 +53,12 @@ def _find_blended(modes: Array, at: int, step: int, bands: int) -> int:
     before = at - REACH * step
     after = at + REACH * step
     contrast = _squared_gap(modes, before, after, bands)
-    blended = contrast > MIN_CONTRAST**2
+    blended = contrast > MIN_CONTRAST * MIN_CONTRAST
     for outward in range(-step, step + 1, 2 * step):  # Back, and then forward.
         if bits(blended):
             side = at + REACH * outward
-            blended &= _squared_gap(modes, side, side + outward, bands) < contrast * FLAT**2
-            blended &= _squared_gap(modes, at, at + outward, bands) > contrast * SLOPE**2
+            blended &= _squared_gap(modes, side, side + outward, bands) < contrast * (FLAT * FLAT)
+            blended &= _squared_gap(modes, at, at + outward, bands) > contrast * (SLOPE * SLOPE)
     for between in range(before + step, after, step):
         if bits(blended):
             to_before = _squared_gap(modes, between, before, bands)
