@@ -138,7 +138,7 @@ def read_whole(raster: Raster, workers: Workers = SERIAL) -> Array:
     return values
 
 
-def as_raster(image: Any) -> Raster:
+def as_raster(image: Any) -> ArrayRaster:
     """Wrap an array from a Python caller. Three bands are RGB, and masked values are no-data."""
     raster = ArrayRaster(np.asarray(image), color=True)
     if np.ma.isMaskedArray(image):

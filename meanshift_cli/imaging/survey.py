@@ -224,18 +224,16 @@ def _neighbors(pixels: Pixels, indices: Array, offsets: Array) -> Array:
     (offset, band, pixel) float array
         NaN where an offset leads out of the block, or to a pixel without data.
     """
-    height, width, bands = pixels.values.shape
+    height, width, _ = pixels.values.shape
     rows, columns = np.divmod(indices, width)
     down = offsets[:, :1]
     across = offsets[:, 1:]
-    targets = indices + down * width + across
     exists = (rows + down < height) & (columns + across < width)
+    targets = rows + down * exists, columns + across * exists
     if pixels.valid is not None:
-        exists &= pixels.valid.take(targets, mode="clip")
+        exists &= pixels.valid[targets]
 
-    readable = np.where(exists, targets, indices)
-    stored = pixels.values.reshape(-1, bands).take(readable, axis=0)
-    neighbors = stored.transpose(0, 2, 1).astype(float, order="C")
+    neighbors = pixels.values[targets].transpose(0, 2, 1).astype(float, order="C")
     offset, pixel = np.nonzero(~exists)
     neighbors[offset, :, pixel] = np.nan
     return neighbors

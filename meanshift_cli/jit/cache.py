@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import logging
 import os
 from collections.abc import Callable
@@ -63,7 +64,7 @@ def _key(kernel: Callable[..., Any], signature: Signature) -> str:
     digest = hashlib.sha256(_toolchain())
     digest.update(repr((kernel.__module__, signature)).encode())
     # The code that was imported counts, and not its file, which may have changed since.
-    for function in sources.functions:
+    for function in map(inspect.unwrap, sources.functions):
         code = function.__code__
         digest.update(code.co_code)
         digest.update(

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -96,7 +97,8 @@ def _register(helper: Callable[..., Any]) -> None:
 
     def translated(argument_types: tuple[NumbaType, ...]) -> Any:
         # Constants are found again after inlining, so one translation serves for all their values.
-        return _translate(helper, tuple(map(types.unliteral, argument_types)), _HelperLibrary)
+        plain_types = tuple(map(types.unliteral, argument_types))
+        return _translate(inspect.unwrap(helper), plain_types, _HelperLibrary)
 
     @implements(helper, returns=lambda *given: translated(given).signature.return_type)
     def emit(call: CallSite, *arguments: Value) -> Value:

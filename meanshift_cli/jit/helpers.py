@@ -1,5 +1,6 @@
 """The helpers that kernels call, and the way to find all that a kernel is compiled from."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
@@ -33,11 +34,12 @@ def find_sources(kernel: Callable[..., Any]) -> Sources:
     functions = [kernel]
     constants = {}
     for function in functions:  # The list grows as helpers are met.
-        for name in function.__code__.co_names:
-            value = function.__globals__.get(name)
+        plain = inspect.unwrap(function)  # A kernel that is called as a helper has a wrapper.
+        for name in plain.__code__.co_names:
+            value = plain.__globals__.get(name)
             if getattr(value, HELPER_MARK, False):
                 if value not in functions:
-                    functions.append(function.__globals__[name])
+                    functions.append(plain.__globals__[name])
             elif value is not None and not callable(value) and not isinstance(value, ModuleType):
                 constants[f"{function.__module__}.{name}"] = value
     return Sources(functions, constants)

@@ -4,7 +4,8 @@ Importing numba takes longer than segmenting a photo. So each kernel's object co
 linked with llvmlite and called through ctypes, which also releases the GIL.
 
 A kernel takes arrays, ints and floats, and returns an int or nothing. It cannot allocate or
-raise, and its indices are not checked. `NUMBA_DISABLE_JIT=1` runs it as ordinary Python.
+raise, and its indices are not checked. It may call helpers and other kernels, which are inlined.
+`NUMBA_DISABLE_JIT=1` runs it as ordinary Python.
 """
 
 import ctypes
@@ -18,7 +19,7 @@ import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.cache import object_code
-from meanshift_cli.jit.helpers import Signature
+from meanshift_cli.jit.helpers import Signature, helper
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -69,7 +70,7 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
             raise RuntimeError(f"kernel {function.__name__} failed")
         return int(slots[0])
 
-    return cast(Callable[Arguments, Result], call)
+    return helper(cast(Callable[Arguments, Result], call))
 
 
 def _unpack(arguments: tuple[Any, ...]) -> tuple[Signature, list[Any]]:

@@ -23,7 +23,7 @@ from meanshift_cli.files.images.writer import (
 from meanshift_cli.files.tables.writer import write_csv
 from meanshift_cli.imaging.color import to_bytes
 from meanshift_cli.imaging.pictures import draw_filled, draw_overlay, label_colors
-from meanshift_cli.imaging.raster import Raster, read_whole
+from meanshift_cli.imaging.raster import Raster
 from meanshift_cli.imaging.value_range import range_for_pictures
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import Workers
@@ -113,7 +113,7 @@ def _write_tree(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
 def _write_polygons(path: str, cuts: Sequence[PageCut], workers: Workers) -> None:
     from meanshift_cli.files.vectors.geojson import write_polygons
 
-    label_maps = (read_whole(cut.labels, workers)[..., 0] for cut in cuts)
+    label_maps = (cut.labels.whole(workers) for cut in cuts)
     tables = (cut.numbered(cut.measured().columns) for cut in cuts)
     pages = zip(label_maps, tables, strict=True)
     write_polygons(path, pages, cuts[0].page.image.position, cuts[0].source)

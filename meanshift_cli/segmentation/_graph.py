@@ -13,10 +13,11 @@ import numpy as np
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
-from meanshift_cli.jit.lanes import add_at, peek, poke
-from meanshift_cli.segmentation._union_find import find
+from meanshift_cli.jit.lanes import peek, poke
+from meanshift_cli.segmentation._edges import N_EDGES, N_REGIONS, contract, get_edge
+from meanshift_cli.segmentation._union_find import find, number_sets
 
-LOW, HIGH, LENGTH, EDGE_COLUMNS = range(4)  # The columns of `edges`, and how many there are.
+MAX_ROUNDS = 32  # A round at least doubles the smallest size, so any minimum size is reached.
 
 # Two regions are alike if d < FAINT (FAINT_SIZE / h)^(1/4), with that bound kept between
 # ALWAYS_ALIKE and NEVER_ALIKE. These were tuned on BSDS500's train split and on drawn images.
@@ -28,22 +29,6 @@ NEVER_ALIKE = 0.64
 MAX_FAINTNESS = FAINT**4 * FAINT_SIZE
 ALWAYS_SQUARED = ALWAYS_ALIKE**2
 NEVER_SQUARED = NEVER_ALIKE**2
-
-
-@helper
-def get_edge(edges: Array, row: int) -> tuple[int, int, int]:
-    """Return an edge's two regions and its length."""
-    at = EDGE_COLUMNS * row
-    return peek(edges, at + LOW), peek(edges, at + HIGH), peek(edges, at + LENGTH)
-
-
-@helper
-def set_edge(edges: Array, row: int, a: int, b: int, length: int) -> None:
-    """Write a row of `edges`."""
-    at = EDGE_COLUMNS * row
-    poke(edges, at + LOW, a)
-    poke(edges, at + HIGH, b)
-    poke(edges, at + LENGTH, length)
 
 
 @helper
@@ -97,11 +82,12 @@ def _offer(
     poke(partners, region, partner + is_better * (other - partner))
 
 
-@kernel
-def join_partners(
+@helper
+def _join_partners(
     sizes: Array,
     means: Array,
     edges: Array,
+    counts: Array,
     held: Array,
     min_size: int,
     costs: Array,
@@ -117,18 +103,23 @@ def join_partners(
 
     Parameters
     ----------
-    sizes, means, edges : arrays
+    sizes, means, edges, counts : arrays
         The graph. Roots get the sizes and means of their sets.
     held : (region,) bool array
         These regions seek no partner, and nor does one that has joined them.
     min_size : int
     costs, partners : (region,) float and int arrays
-        Scratch space, which starts as infinity and as 0.
+        Scratch space.
     parents : (region,) int array
-        Starts with each region alone, and records the joins.
+        Gets the joins.
     bands : int
     """
-    for row in range(len(edges)):
+    n_regions = peek(counts, N_REGIONS)
+    for region in range(n_regions):
+        poke(costs, region, np.inf)
+        poke(partners, region, 0)
+        poke(parents, region, region)
+    for row in range(peek(counts, N_EDGES)):
         a, b, length = get_edge(edges, row)
         d_squared = squared_distance(means, a, b, bands)
         h = harmonic_size(sizes, a, b)
@@ -138,7 +129,7 @@ def join_partners(
         _offer(costs, partners, b, a, cost, alike | (peek(sizes, b) < min_size))
 
     n_joins = 0
-    for region in range(len(sizes)):
+    for region in range(n_regions):
         seeker = find(parents, region)
         partner = find(parents, peek(partners, region))
         if seeker == partner or partner == 0 or peek(held, seeker):
@@ -159,9 +150,12 @@ def join_pairs(sizes: Array, means: Array, pairs: Array, parents: Array, bands: 
 
     Parameters
     ----------
-    sizes, means, parents, bands
-        As for `join_partners`.
+    sizes, means : arrays
+        Roots get the sizes and means of their sets.
     pairs : (pair, 2) int array
+    parents : (region,) int array
+        Starts with each region alone, and records the joins.
+    bands : int
     """
     for pair in range(len(pairs)):
         a = find(parents, peek(pairs, 2 * pair))
@@ -171,64 +165,52 @@ def join_pairs(sizes: Array, means: Array, pairs: Array, parents: Array, bands: 
 
 
 @kernel
-def contract_edges(edges: Array, numbers: Array, places: Array, sorted_edges: Array) -> int:
-    """Renumber the regions of `edges`, and leave one edge for each pair that still touches.
-
-    Whether an edge stays cannot be predicted, so the loops do not branch on it. They always write
-    the next row, and move past it only if it is to be kept.
+def settle(
+    sizes: Array,
+    means: Array,
+    edges: Array,
+    counts: Array,
+    held: Array,
+    min_size: int,
+    numbers: Array,
+    costs: Array,
+    partners: Array,
+    parents: Array,
+    originals: Array,
+    roots: Array,
+    sorted_edges: Array,
+    bands: int,
+) -> None:
+    """Let regions join their partners and contract the graph, in rounds, until none joins.
 
     Parameters
     ----------
-    edges : (edge, 3) int array
-        The result is in its first rows, in order of the lower region.
-    numbers : (old region,) int array
-        The new number of each region. Edges of region 0 are dropped.
-    places : (new region + 1,) int array
-        Scratch space, which starts as zeros.
+    sizes, means, edges, counts : arrays
+        The graph, as for `contract`.
+    held : (region,) bool array
+        As for `_join_partners`.
+    min_size : int
+    numbers : (region,) int array
+        Gets the new number of each region.
+    costs : (region,) float array
+    partners, parents, originals, roots : (region + 1,) int arrays
     sorted_edges : array like `edges`
-        Scratch space.
-
-    Returns
-    -------
-    int
-        The number of edges that are left.
+        These six are scratch space.
+    bands : int
     """
-    n_regions = len(places) - 1
-
-    # Renumber, drop the edges inside a region, and count those of each lower region.
-    n_kept = 0
-    for row in range(len(edges)):
-        old_a, old_b, length = get_edge(edges, row)
-        a, b = peek(numbers, old_a), peek(numbers, old_b)
-        low, high = min(a, b), max(a, b)
-        set_edge(edges, n_kept, low, high, length)
-        is_border = (low != high) & (low != 0)
-        add_at(places, low + 1, is_border)
-        n_kept += is_border
-
-    # A counting sort by the lower region. `places` has the next free row for each.
-    for region in range(n_regions):
-        add_at(places, region + 1, peek(places, region))
-    for row in range(n_kept):
-        low, high, length = get_edge(edges, row)
-        set_edge(sorted_edges, peek(places, low), low, high, length)
-        add_at(places, low, 1)
-
-    # Add up the lengths of each pair. `places` has the row of the latest edge to each higher
-    # region. That is the same pair if it is among the rows of the present lower region.
-    for region in range(n_regions):
-        poke(places, region, -1)
-    n_distinct = 0
-    first_row_of_low = 0
-    previous_low = 0
-    for row in range(n_kept):
-        low, high, length = get_edge(sorted_edges, row)
-        first_row_of_low = first_row_of_low if low == previous_low else n_distinct
-        previous_low = low
-        is_new = peek(places, high) < first_row_of_low
-        place = n_distinct if is_new else peek(places, high)
-        set_edge(edges, n_distinct, low, high, 0)
-        add_at(edges, EDGE_COLUMNS * place + LENGTH, length)
-        poke(places, high, place)
-        n_distinct += is_new
-    return n_distinct
+    # Until the end, `numbers` are disjoint sets of the first graph's regions.
+    for region in range(len(numbers)):
+        poke(numbers, region, region)
+        poke(originals, region, region)
+    for _ in range(MAX_ROUNDS):
+        if not _join_partners(
+            sizes, means, edges, counts, held, min_size, costs, partners, parents, bands
+        ):
+            break
+        for region in range(peek(counts, N_REGIONS)):
+            poke(numbers, peek(originals, region), peek(originals, peek(parents, region)))
+        contract(sizes, means, edges, counts, parents, roots, partners, sorted_edges, bands)
+        for region in range(peek(counts, N_REGIONS)):
+            poke(originals, region, peek(originals, peek(roots, region)))
+            poke(held, region, peek(held, peek(roots, region)))
+    number_sets(numbers)

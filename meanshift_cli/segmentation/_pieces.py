@@ -25,7 +25,7 @@ from meanshift_cli.jit.lanes import (
     total,
     where,
 )
-from meanshift_cli.segmentation._graph import set_edge
+from meanshift_cli.segmentation._edges import set_edge
 from meanshift_cli.segmentation._union_find import unite
 from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, UNIT, load_floats
 

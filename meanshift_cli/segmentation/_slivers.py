@@ -14,10 +14,22 @@ import numpy as np
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
-from meanshift_cli.jit.lanes import WIDTH, Lanes, add_at, bits, lowest_bit, peek, poke, splat
+from meanshift_cli.jit.lanes import (
+    WIDTH,
+    Lanes,
+    add_at,
+    bits,
+    load,
+    lowest_bit,
+    peek,
+    poke,
+    splat,
+    store,
+)
 from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, UNIT, load_floats
 
 REACH = 3  # Pixels from a blended pixel to the two that stand for its sides.
+DIRECTIONS = 2  # ACROSS, and then DOWN.
 MARGIN = REACH + 1  # One more shows whether a side is flat.
 # The next three were tuned on BSDS500's train split and on drawn images.
 MIN_CONTRAST = 2 * UNIT  # The least distance between the sides.
@@ -76,8 +88,10 @@ def _all_have_data(modes: Array, at: int, step: int) -> int:
     return have_data
 
 
-@kernel
-def sharpen(modes: Array, direction: int, steps_per_pixel: int, moves: Array, bands: int) -> None:
+@helper
+def _sharpen_along(
+    modes: Array, direction: int, steps_per_pixel: int, moves: Array, bands: int
+) -> None:
     """Give each blended pixel, and those between it and its nearer side, that side's mode.
 
     Parameters
@@ -123,3 +137,38 @@ def sharpen(modes: Array, direction: int, steps_per_pixel: int, moves: Array, ba
                 poke(modes, at + plane, peek(modes, side + plane))
             # A mode's position is an offset from its own pixel: its row offset, or the next plane.
             add_at(modes, at + across * stride, sign * distance * steps_per_pixel)
+
+
+@kernel
+def sharpen(
+    source: Array,
+    top: int,
+    left: int,
+    width: int,
+    steps_per_pixel: int,
+    moves: Array,
+    modes: Array,
+    bands: int,
+) -> None:
+    """Copy a rectangle of modes, and share out its blended pixels along rows and then columns.
+
+    Parameters
+    ----------
+    source : (row, quantity, column) array
+    top, left, width : int
+        The rectangle in `source`. It is as high as `modes`.
+    steps_per_pixel, moves
+        As for `_sharpen_along`.
+    modes : (row, quantity, column) array
+        Gets the result, and NO_DATA in its spare columns.
+    bands : int
+    """
+    height, quantities, stride = modes.shape
+    for line in range(height * quantities):
+        first = (top * quantities + line) * source.shape[2] + left
+        for column in range(0, width, WIDTH):
+            store(modes, line * stride + column, load(source, first + column))
+        for column in range(width, stride):
+            poke(modes, line * stride + column, NO_DATA)
+    for direction in range(DIRECTIONS):
+        _sharpen_along(modes, direction, steps_per_pixel, moves, bands)

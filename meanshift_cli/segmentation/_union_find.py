@@ -40,6 +40,16 @@ def unite_pairs(pairs: Array, parents: Array) -> None:
         unite(parents, peek(pairs, 2 * pair), peek(pairs, 2 * pair + 1))
 
 
+@helper
+def number_node(parents: Array, node: int, next_number: int) -> bool:
+    """Replace a node's parent by its set's number, as done for all before it. Tell if it is new."""
+    parent = peek(parents, node)
+    # Without a branch: a root reads back the new number, and any other node that of its parent.
+    poke(parents, node, next_number)
+    poke(parents, node, peek(parents, parent))
+    return bool(parent == node)
+
+
 @kernel
 def number_sets(parents: Array) -> int:
     """Number the sets from 0, in the order of their roots, and return how many there are.
@@ -51,12 +61,7 @@ def number_sets(parents: Array) -> int:
     """
     n_sets = 0
     for node in range(len(parents)):
-        parent = peek(parents, node)
-        # Without a branch: a root reads back the new number, and any other node reads that of its
-        # parent, which came before it.
-        poke(parents, node, n_sets)
-        poke(parents, node, peek(parents, parent))
-        n_sets += parent == node
+        n_sets += number_node(parents, node, n_sets)
     return n_sets
 
 

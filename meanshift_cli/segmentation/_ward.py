@@ -5,7 +5,8 @@ import math
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
-from meanshift_cli.segmentation._graph import get_edge, harmonic_size, join_roots, squared_distance
+from meanshift_cli.segmentation._edges import get_edge
+from meanshift_cli.segmentation._graph import harmonic_size, join_roots, squared_distance
 from meanshift_cli.segmentation._union_find import find
 
 STALE = 1.05  # A join waits for the next round if its cost has risen by more than this factor.

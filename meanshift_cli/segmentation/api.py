@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from meanshift_cli.errors import UsageError
-from meanshift_cli.imaging.raster import as_raster, read_whole
+from meanshift_cli.imaging.copies import own_copy
+from meanshift_cli.imaging.raster import read_whole
 from meanshift_cli.imaging.selection import Selection
 from meanshift_cli.imaging.value_range import choose_range
 from meanshift_cli.jit.arrays import Array
@@ -19,7 +20,7 @@ from meanshift_cli.segmentation.measures import measure
 from meanshift_cli.segmentation.pipeline import SegmentedPage, choose_hierarchy, segment_page
 from meanshift_cli.segmentation.tiles import Tiling
 
-KEEP_MODES = 4_000_000  # Pixels. A larger image climbs again if `filtered` is asked for.
+KEEP_MODES = 12_000_000  # Pixels times bands. A larger image climbs again for `filtered`.
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Segmentation:
         page = self._page if wanted.hierarchy in (None, self.by) else self._other_page
         level = wanted.levels[0] if wanted.levels else 0
         with thread_pool(self._threads) as workers:
-            return read_whole(page.cut(level, regions), workers)[..., 0]
+            return page.cut(level, regions).whole(workers)
 
     @functools.cached_property
     def _other_page(self) -> SegmentedPage:
@@ -158,8 +159,9 @@ def segment(
     Parameters
     ----------
     image : (rows, columns) or (rows, columns, bands) array
-        Of any real type. Three bands are RGB unless `bands` is given. It is copied, unless it is a
-        read-only memory map, whose file must then stay as it is while the result is in use.
+        Of any real type. Three bands are RGB unless `bands` is given. It is copied, and if it is
+        over 512 MB, to a temporary file. A read-only memory map is not, so its file must stay as
+        it is while the result is in use.
     spatial_radius, range_radius : float, optional
         In pixels, and where black to white is 100. Default 8 and 8, or 7 and 6 by objects.
     min_size : int, optional
@@ -214,15 +216,15 @@ def segment(
         value_range=_ends(value_range),
     )
     execution = Execution(tile, device)
-    own_mask = None if mask is None else as_raster(_owned(mask))
-    raster = Selection(as_raster(_owned(image)), params.bands, nodata, own_mask)
     with thread_pool(threads) as workers:
+        own_mask = None if mask is None else own_copy(mask, workers)
+        raster = Selection(own_copy(image, workers), params.bands, nodata, own_mask)
         params = choose_hierarchy(params, raster, workers)
         chosen_range = choose_range([raster], params.given_range, workers)
         device = choose_device(execution.device, raster.size, workers.count)
-        tiling = Tiling(tile, keep_modes=raster.size <= KEEP_MODES)
+        tiling = Tiling(tile, keep_modes=raster.size * raster.bands <= KEEP_MODES)
         page = segment_page(raster, chosen_range, params, device, tiling, workers)
-        label_maps = [read_whole(cut, workers)[..., 0] for cut in page.cuts]
+        label_maps = [cut.whole(workers) for cut in page.cuts]
     if tree:
         page.tree()
     return Segmentation(
@@ -234,13 +236,6 @@ def segment(
         _page=page,
         _threads=threads,
     )
-
-
-def _owned(image: Any) -> Array:
-    """Copy a caller's array. A file that is mapped for reading may be larger than memory."""
-    if isinstance(image, np.memmap) and image.mode == "r":
-        return image
-    return np.array(image, order="C", subok=np.ma.isMaskedArray(image))
 
 
 def _numbers(given: Any) -> tuple[float, ...]:

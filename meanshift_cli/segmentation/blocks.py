@@ -49,28 +49,31 @@ class Block:
 
 
 def label_block(
-    modes: Array, box: Box, image: Box, climb: Climb, min_size: int
+    modes: Array, columns: slice, box: Box, image: Box, climb: Climb, min_size: int
 ) -> tuple[Array, Block]:
-    """Return the (row, column) labels of the regions in `box`, and what else is known of them."""
+    """Return the (row, column) labels of the regions in `box`, and what else is known of them.
+
+    The box takes up these `columns` of `modes`, and the others are NO_DATA.
+    """
     pieces, graph = find_pieces(modes, climb)
     seams = _lines_at_seams(box, image)
     reaches_seam = np.zeros(len(graph.sizes), bool)
     for line in seams.values():
-        reaches_seam[pieces[line]] = True
+        reaches_seam[pieces[:, columns][line]] = True
     region_of_piece = graph.settle(min_size, held=reaches_seam)
 
     height, width = box.shape
     labels = np.empty(box.shape, label_dtype(len(graph.sizes) - 1))
     table = region_of_piece.view(np.uint32)
-    remap(pieces.view(np.uint32), 0, 0, table, labels, 0, 0, height, width)
+    remap(pieces.view(np.uint32), 0, columns.start, table, labels, 0, 0, height, width)
 
     first_pixels = np.zeros(len(graph.sizes), np.int64)
     if seams:
         find_first_pixels(labels, first_pixels)
-        rows, columns = np.divmod(first_pixels, width)
-        first_pixels = (box.top + rows) * image.shape[1] + box.left + columns
+        down, across = np.divmod(first_pixels, width)
+        first_pixels = (box.top + down) * image.shape[1] + box.left + across
 
-    by_quantity = modes.transpose(1, 0, 2)
+    by_quantity = modes[..., columns].transpose(1, 0, 2)
     sides = {
         name: Side(labels[line].copy(), by_quantity[:, *line].copy())
         for name, line in seams.items()
@@ -81,14 +84,13 @@ def label_block(
 
 def _lines_at_seams(box: Box, image: Box) -> dict[str, Line]:
     """Index the outermost pixels of a block, on each side where the image goes on."""
-    height, width = box.shape
     lines: dict[str, Line] = {}
     if box.top > image.top:
-        lines["top"] = 0, slice(width)
+        lines["top"] = 0, slice(None)
     if box.left > image.left:
-        lines["left"] = slice(height), 0
+        lines["left"] = slice(None), 0
     if box.bottom < image.bottom:
-        lines["bottom"] = height - 1, slice(width)
+        lines["bottom"] = -1, slice(None)
     if box.right < image.right:
-        lines["right"] = slice(height), width - 1
+        lines["right"] = slice(None), -1
     return lines

@@ -34,8 +34,11 @@ from meanshift_cli.segmentation.modes import (
 )
 from meanshift_cli.segmentation.window import Window, make_window
 
-HALO = 4  # Windows' widths read around a tile at first. Few climbs go further.
-CELLS_PER_CALL = 2**25  # In a window for each pixel of one kernel call: a few ms of work.
+HALO = 2  # Windows' widths read around a tile at first. Few climbs go further.
+# A part of a lattice is what one thread does in one call. Its size does not change any mode.
+PARTS_PER_CORE = 4  # If other cores are free, each gets so many,
+MIN_PART_CELLS = 2**21  # unless a call would then be too brief. Cells are those of a window for
+MAX_PART_CELLS = 2**28  # each pixel, and the most are some 10 ms of work.
 MAX_SPACING = 8  # Of anchors. Each halving from it adds two stages in which errors can pass on.
 UNROLLED_SIDES = (14, 16)  # The windows of the two default radii get builds of their own.
 PROGRESS_SHARE = 0.9  # How much of an image's progress the climb counts for.
@@ -113,12 +116,12 @@ def find_modes(raster: Raster, box: Box, settings: Climb, workers: Workers) -> t
 
     height, width = box.shape
     workers = workers.part(PROGRESS_SHARE * height * width / raster.size)
-    while _climb_stages(
-        planes, modes, frame.top - read.top, frame.left - read.left, stages, settings, workers
-    ):
+    while True:
+        top, left = frame.top - read.top, frame.left - read.left
+        if not _climb_stages(planes, modes, top, left, stages, settings, workers):
+            return modes, frame
         halo *= 2
         planes, read, _ = _read_planes(raster, frame.grown(halo), settings)
-    return modes, frame
 
 
 def _pending_modes(
@@ -198,9 +201,18 @@ def _climb_stages(
         workers.progress.advance(part.size / n_pixels)
         return escapes
 
-    n_pixels = sum(lattice.size for lattice in stages)
     cells_per_window = side * whole_vectors(side) * bands
+    n_pixels = sum(lattice.size for lattice in stages)
     for lattice in stages:
-        if any(workers.map(climb_part, lattice.parts(CELLS_PER_CALL // cells_per_window))):
+        parts = _cut_into_parts(lattice, cells_per_window, workers.free_cores())
+        escapes = workers.map(climb_part, parts)
+        if any(escapes):
             return True
     return False
+
+
+def _cut_into_parts(lattice: Lattice, cells_per_window: int, free_cores: int) -> list[Lattice]:
+    n_parts = PARTS_PER_CORE * (1 + free_cores) if free_cores else 1
+    cells = lattice.size * cells_per_window // n_parts
+    cells = min(max(cells, MIN_PART_CELLS), MAX_PART_CELLS)
+    return lattice.parts(cells // cells_per_window)

@@ -1,15 +1,15 @@
 """The region adjacency graph, which every kind of joining works on."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
-from meanshift_cli.segmentation._graph import LENGTH, contract_edges, join_pairs, join_partners
-from meanshift_cli.segmentation._union_find import number_sets
-
-MAX_ROUNDS = 32  # A round at least doubles the smallest size, so any minimum size is reached.
+from meanshift_cli.segmentation._edges import LENGTH, contract
+from meanshift_cli.segmentation._graph import join_pairs, settle
 
 
 @dataclass
@@ -69,34 +69,15 @@ class RegionGraph:
 
         Regions that are marked in `held` may grow, but never join each other.
         """
-        held = np.zeros(len(self.sizes), bool) if held is None else held.copy()
-        rounds: list[Array] = []
-        while len(self.edges) and len(rounds) < MAX_ROUNDS:
-            parents = self.identity()
-            costs = np.full(len(parents), np.inf)
-            partners = np.zeros_like(parents)
-            n_joins = join_partners(
-                self.sizes,
-                self.means,
-                self.edges,
-                held,
-                min_size,
-                costs,
-                partners,
-                parents,
-                self.bands,
-            )
-            if n_joins == 0:
-                break
-            numbers, roots = self.contract(parents)
-            held = held[roots]
-            rounds.append(numbers)
-
-        # From the last round back, so that only one lookup is as long as the first graph.
-        final_numbers = self.identity()
-        for numbers in reversed(rounds):
-            final_numbers = final_numbers.take(numbers)
-        return final_numbers
+        n_regions = len(self.sizes)
+        held = np.zeros(n_regions, bool) if held is None else held.copy()
+        numbers = np.empty(n_regions, np.int32)
+        costs = np.empty(n_regions)
+        partners, parents, originals, roots = np.empty((4, n_regions + 1), np.int32)
+        scratch = costs, partners, parents, originals, roots, np.empty_like(self.edges)
+        with self._shrinking() as graph:
+            settle(*graph, held, min_size, numbers, *scratch, self.bands)
+        return numbers
 
     def contract(self, parents: Array) -> tuple[Array, Array]:
         """Keep only the roots of `parents`, after a kernel has joined their sizes and means.
@@ -108,18 +89,19 @@ class RegionGraph:
         roots : (new region,) array
             The old number of each region that is left.
         """
-        roots = np.flatnonzero(parents == self.identity())
-        self.sizes = self.sizes.take(roots)
-        self.means = self.means.take(roots, axis=0)
-        number_sets(parents)
-        self.renumber_edges(parents)
-        return parents, roots
+        roots, places = np.empty((2, len(self.sizes) + 1), np.int32)
+        with self._shrinking() as graph:
+            contract(*graph, parents, roots, places, np.empty_like(self.edges), self.bands)
+        return parents, roots[: len(self.sizes)]
 
-    def renumber_edges(self, numbers: Array) -> None:
-        """Renumber the ends of the edges, and leave one for each pair of regions that touch."""
-        places = np.zeros(len(self.sizes) + 1, np.int32)
-        sorted_edges = np.empty_like(self.edges)
-        n_edges = contract_edges(self.edges, numbers, places, sorted_edges)
+    @contextlib.contextmanager
+    def _shrinking(self) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """Lend a kernel the arrays and their `counts`, and then keep only the rows in use."""
+        counts = np.array([len(self.sizes), len(self.edges)])
+        yield self.sizes, self.means, self.edges, counts
+        n_regions, n_edges = counts.tolist()
+        self.sizes = self.sizes[:n_regions]
+        self.means = self.means[:n_regions]
         self.edges = self.edges[:n_edges]
 
 

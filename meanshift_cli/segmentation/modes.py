@@ -31,10 +31,15 @@ GUIDE = COLUMN_OFFSET
 NO_GUIDE = 4  # The others are numbered from 0.
 
 
-def blank_modes(shape: tuple[int, int], bands: int, dtype: type[np.signedinteger]) -> Array:
-    """Make room for the modes of (height, width) pixels, and spare columns. All are NO_DATA."""
+def empty_modes(shape: tuple[int, int], bands: int, dtype: type[np.signedinteger]) -> Array:
+    """Make room for the modes of (height, width) pixels, and spare columns."""
     height, width = shape
-    modes = np.empty((height, FIRST_BAND + bands, whole_vectors(width) + WIDTH), dtype)
+    return np.empty((height, FIRST_BAND + bands, whole_vectors(width) + WIDTH), dtype)
+
+
+def blank_modes(shape: tuple[int, int], bands: int, dtype: type[np.signedinteger]) -> Array:
+    """Return `empty_modes` that are all NO_DATA."""
+    modes = empty_modes(shape, bands, dtype)
     modes[:, ROW_OFFSET] = NO_DATA
     return modes
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
-from meanshift_cli.segmentation._graph import EDGE_COLUMNS
+from meanshift_cli.segmentation._edges import EDGE_COLUMNS
 from meanshift_cli.segmentation._pieces import label_runs, list_borders, sum_pieces
 from meanshift_cli.segmentation._union_find import number_sets
 from meanshift_cli.segmentation.climb import Climb
@@ -38,7 +38,7 @@ def find_pieces(modes: Array, climb: Climb) -> tuple[Array, RegionGraph]:
     edges = np.empty((2 * labels.size, EDGE_COLUMNS), np.int32)
     n_edges = list_borders(labels, edges)
     graph = RegionGraph(sizes, means, edges[:n_edges])
-    graph.renumber_edges(graph.identity())  # Adds up the stretches of each border.
+    graph.contract(graph.identity())  # Adds up the stretches of each border.
     return labels, graph
 
 

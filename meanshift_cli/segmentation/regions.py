@@ -5,18 +5,17 @@ graph, and last of all slivers are shared out.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.segmentation.blocks import Block, Side
+from meanshift_cli.segmentation.blocks import Block
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph
 from meanshift_cli.segmentation.modes import (
-    COLUMN_OFFSET,
     FIRST_BAND,
     NO_DATA,
-    ROW_OFFSET,
     blank_modes,
 )
 from meanshift_cli.segmentation.pieces import find_runs
@@ -26,6 +25,14 @@ SLIVER_ROUNDS = 4  # Each takes one layer of slivers from both sides of a soft e
 # Past the first layer, a sliver must differ from the next by this many radii. Otherwise the sides
 # would eat their way far up a gentle slope.
 STEEP = 1.0
+
+
+class _Seam(NamedTuple):
+    """Where two blocks meet: the (side, pixel) regions, and each side's (quantity, pixel) modes."""
+
+    regions: Array
+    modes: tuple[Array, Array]
+    is_upright: bool
 
 
 def join_blocks(
@@ -85,18 +92,16 @@ def _whole_graph(
         means[own_numbers] = block.graph.means
         edges.append(np.column_stack([own_numbers[block.graph.pairs], block.graph.lengths]))
 
-    cut_pieces = []
-    for pairs, is_one_piece in _seams(blocks, numbers, climb):
-        cut_pieces.append(pairs[is_one_piece])
-        borders = pairs[~is_one_piece]
-        edges.append(np.column_stack([borders, np.ones(len(borders), np.int32)]))
-    return RegionGraph(sizes, means, np.concatenate(edges)), np.concatenate(cut_pieces)
+    seams = list(_seams(blocks, numbers))
+    pairs = np.concatenate([seam.regions for seam in seams], axis=1).T
+    is_one_piece = _is_one_piece(seams, climb)
+    borders = pairs[~is_one_piece]
+    edges.append(np.column_stack([borders, np.ones(len(borders), np.int32)]))
+    return RegionGraph(sizes, means, np.concatenate(edges)), pairs[is_one_piece]
 
 
-def _seams(
-    blocks: Sequence[Block], numbers: Sequence[Array], climb: Climb
-) -> Iterator[tuple[Array, Array]]:
-    """For each seam, yield the two regions at each of its pixels, and where they are one piece."""
+def _seams(blocks: Sequence[Block], numbers: Sequence[Array]) -> Iterator[_Seam]:
+    """Yield the seam on the right of each block, and that below it."""
     index_at = {(block.box.top, block.box.left): index for index, block in enumerate(blocks)}
     for index, block in enumerate(blocks):
         top, left, bottom, right = block.box
@@ -107,24 +112,29 @@ def _seams(
             neighbor = index_at[corner]
             first = block.sides[own_side]
             second = blocks[neighbor].sides[facing_side]
-            own_regions = numbers[index][first.labels]
-            facing_regions = numbers[neighbor][second.labels]
-            pairs = np.column_stack([own_regions, facing_regions])
-            yield pairs, _is_one_piece(first, second, climb, is_upright=own_side == "right")
+            regions = np.array([numbers[index][first.labels], numbers[neighbor][second.labels]])
+            yield _Seam(regions, (first.modes, second.modes), is_upright=own_side == "right")
 
 
-def _is_one_piece(first: Side, second: Side, climb: Climb, is_upright: bool) -> Array:
-    """Test each pixel of a seam, by finding the pieces of an image whose two rows are its sides."""
-    quantities, length = first.modes.shape
-    two_rows = blank_modes((2, length), quantities - FIRST_BAND, climb.dtype)
-    two_rows[0, :, :length] = first.modes
-    two_rows[1, :, :length] = second.modes
-    if is_upright:  # Columns have become rows, so the offsets swap too. No-data has none to swap.
-        has_data = np.flatnonzero((first.labels > 0) & (second.labels > 0))
-        row_offsets = two_rows[:, ROW_OFFSET, has_data]
-        two_rows[:, ROW_OFFSET] = NO_DATA
-        two_rows[:, ROW_OFFSET, has_data] = two_rows[:, COLUMN_OFFSET, has_data]
-        two_rows[:, COLUMN_OFFSET, has_data] = row_offsets
+def _is_one_piece(seams: Sequence[_Seam], climb: Climb) -> Array:
+    """Test each pixel of some seams, by finding the pieces of an image of their two sides.
+
+    The seams lie end to end in its two rows, with a pixel of no-data after each.
+    """
+    lengths = [seam.regions.shape[1] for seam in seams]
+    bands = len(seams[0].modes[0]) - FIRST_BAND
+    two_rows = blank_modes((2, sum(lengths) + len(seams)), bands, climb.dtype)
+    in_seam = np.zeros(two_rows.shape[2], bool)
+    start = 0
+    for seam, length in zip(seams, lengths, strict=True):
+        columns = slice(start, start + length)
+        in_seam[columns] = True
+        two_rows[0, :, columns], two_rows[1, :, columns] = seam.modes
+        if seam.is_upright:  # Columns have become rows, so the offsets swap too.
+            offsets = two_rows[:, :FIRST_BAND, columns]
+            has_data = seam.regions.all(axis=0)
+            offsets[...] = np.where(has_data, offsets[:, ::-1], NO_DATA)
+        start += length + 1
     runs, piece_of_run = find_runs(two_rows, climb)
-    upper, lower = piece_of_run[runs[:, :length]]
+    upper, lower = piece_of_run[runs.compress(in_seam, axis=1)]
     return np.asarray((upper == lower) & (upper > 0))

@@ -9,25 +9,38 @@ import numpy as np
 from meanshift_cli.imaging.box import Box
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
-from meanshift_cli.segmentation._pieces import ACROSS, DOWN
 from meanshift_cli.segmentation._slivers import REACH, is_blend, sharpen
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph, argmin_by_group
-from meanshift_cli.segmentation.modes import copy_modes, count_bands
+from meanshift_cli.segmentation.modes import NO_DATA, ROW_OFFSET, count_bands, empty_modes
 
 EDGE_HALO = 2 * REACH  # Pixels around a block whose modes bear on its edges.
 SIDE_SHARE = 0.25  # Each side of a sliver makes up at least this much of its border.
 
 
-def sharpened_modes(modes: Array, frame: Box, box: Box, image: Box, climb: Climb) -> Array:
-    """Copy the modes in `box` from those of `frame`, giving blended pixels to their nearer side."""
+def sharpened_modes(
+    modes: Array, frame: Box, box: Box, image: Box, climb: Climb
+) -> tuple[Array, slice]:
+    """Copy the modes in `box` from those of `frame`, giving blended pixels to their nearer side.
+
+    Returns
+    -------
+    modes : (row, quantity, column) array
+    columns : slice
+        Those that `box` has in it. The others are NO_DATA.
+    """
     with_halo = box.grown(EDGE_HALO).clipped(image)
-    sharp = copy_modes(modes, frame, with_halo)
-    height, _, stride = sharp.shape
-    moves = np.empty(height * stride, np.int64)
-    for direction in (ACROSS, DOWN):
-        sharpen(sharp, direction, climb.steps_per_pixel, moves, unrolled(count_bands(sharp)))
-    return sharp if with_halo == box else copy_modes(sharp, with_halo, box)
+    height, width = with_halo.shape
+    bands = count_bands(modes)
+    sharp = empty_modes(with_halo.shape, bands, modes.dtype.type)
+    moves = np.empty(height * sharp.shape[2], np.int64)
+    top, left = with_halo.top - frame.top, with_halo.left - frame.left
+    sharpen(modes, top, left, width, climb.steps_per_pixel, moves, sharp, unrolled(bands))
+
+    rows, columns = box.within(with_halo)
+    sharp[:, ROW_OFFSET, : columns.start] = NO_DATA
+    sharp[:, ROW_OFFSET, columns.stop : width] = NO_DATA
+    return sharp[rows], columns
 
 
 def find_slivers(graph: RegionGraph, least_step: float = 0) -> Array:

@@ -9,6 +9,7 @@ from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.color import from_bands
 from meanshift_cli.imaging.raster import Pixels, Raster
 from meanshift_cli.jit.arrays import Array
+from meanshift_cli.jit.workers import Workers
 from meanshift_cli.segmentation._tiled_rasters import remap
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, ROW_OFFSET
@@ -77,14 +78,25 @@ class LabelMap(Tiled):
     def read(self, box: Box) -> Pixels:
         """Return the labels in `box`, as one band."""
         out = np.empty(box.shape, self.dtype)
-        for block, part in self.parts(box):
-            key = labels_key(block)
-            top, left = part.top - block.top, part.left - block.left
-            out_top, out_left = part.top - box.top, part.left - box.left
-            height, width = part.shape
-            table = self.tables[key]
-            remap(self.store[key], top, left, table, out, out_top, out_left, height, width)
+        for block in box.cells(*self.tile):
+            self._copy_block(block, out, box)
         return Pixels(out[..., None])
+
+    def whole(self, workers: Workers) -> Array:
+        """Return all labels as one (row, column) array."""
+        out = np.empty(self.shape, self.dtype)
+        workers.map(
+            lambda block: self._copy_block(block, out, self.box), self.box.cells(*self.tile)
+        )
+        return out
+
+    def _copy_block(self, block: Box, out: Array, box: Box) -> None:
+        """Write the labels that a block has in `box` to an array that covers `box`."""
+        key = labels_key(block)
+        part = block.clipped(box)
+        top, left = part.top - block.top, part.left - block.left
+        out_top, out_left = part.top - box.top, part.left - box.left
+        remap(self.store[key], top, left, self.tables[key], out, out_top, out_left, *part.shape)
 
     def relabeled(self, labels: Array) -> "LabelMap":
         """Return the map in which region i has the label labels[i]."""

@@ -111,8 +111,8 @@ def _segment_tile(
         tiling.store[modes_key(tile)] = copy_modes(modes, frame, tile)
 
     def segment_block(box: Box) -> Block:
-        own_modes = sharpened_modes(modes, frame, box, image.box, climb)
-        labels, block = label_block(own_modes, box, image.box, climb, min_size)
+        own_modes, columns = sharpened_modes(modes, frame, box, image.box, climb)
+        labels, block = label_block(own_modes, columns, box, image.box, climb, min_size)
         tiling.store[labels_key(box)] = labels
         return block
 

@@ -1,14 +1,13 @@
 import pickle
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from meanshift_cli.jit.progress import Progress
-from meanshift_cli.jit.workers import TASKS_PER_THREAD, Workers, thread_pool
+from meanshift_cli.jit.workers import TASKS_PER_THREAD, thread_pool
 
 
 class Listener(Progress):
@@ -28,23 +27,57 @@ def test_maps_nest_keep_order_and_raise():
 
 
 def test_the_first_exception_stops_the_rest_of_a_map():
-    both_started, helper_ended, done = threading.Barrier(2, timeout=60), threading.Event(), []
+    both_started, done = threading.Barrier(2, timeout=60), []
     caller = threading.current_thread()
 
     def work(item):
         if item < 2:
             both_started.wait()
             if threading.current_thread() is not caller:
-                workers.pool.submit(helper_ended.set)
                 raise ZeroDivisionError
-            assert helper_ended.wait(60)
+            while not workers.pool.recruit(lambda: None):  # Its core is free once it has ended.
+                time.sleep(0.001)
         done.append(item)
 
-    with ThreadPoolExecutor(1) as pool:  # With one thread, it ends each call before the next.
-        workers = Workers(pool, 2)
-        with pytest.raises(ZeroDivisionError):
-            workers.map(work, range(9))
+    with thread_pool(2) as workers, pytest.raises(ZeroDivisionError):
+        workers.map(work, range(9))
     assert len(done) == 1
+
+
+def test_nested_maps_use_no_more_threads_at_once_than_were_asked_for():
+    working, counts = set(), []
+
+    def work(_):
+        working.add(threading.current_thread())
+        time.sleep(0.002)
+        counts.append(len(working))
+        working.remove(threading.current_thread())
+
+    with thread_pool(2) as workers:
+        workers.map(lambda _: workers.map(work, range(10)), range(2))
+    # As a wait ends, a thread may take its core back a moment before a helper gives it up.
+    assert np.median(counts) <= 2
+
+
+@pytest.mark.parametrize("how", ["map", "stream"])
+def test_a_thread_that_waits_lends_its_core(how):
+    both_started, both_present = (threading.Barrier(2, timeout=60) for _ in range(2))
+    caller = threading.current_thread()
+
+    def last_task(*_):
+        while not (probe := workers.pool.recruit(lambda: None)):
+            time.sleep(0.001)
+        probe.result()
+        time.sleep(0.05)
+        return workers.map(lambda _: both_present.wait(), range(2))
+
+    def either(_):
+        both_started.wait()
+        return [] if threading.current_thread() is caller else last_task()
+
+    with thread_pool(2) as workers:
+        results = workers.map(either, range(2)) if how == "map" else workers.stream(last_task, [0])
+        assert sorted(max(results)) == [0, 1]
 
 
 def test_a_map_uses_every_thread():

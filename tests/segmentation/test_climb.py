@@ -126,12 +126,14 @@ def test_a_climb_that_leaves_its_tile_is_redone(monkeypatch):
     climb = Climb(4, 20, choose_range([raster]))
     whole = modes_of(raster, raster.box, climb)
     monkeypatch.setattr("meanshift_cli.segmentation.climb.HALO", 1)
+    read, boxes = raster.read, []
+    monkeypatch.setattr(raster, "read", lambda box: boxes.append(box) or read(box))
     travels = np.abs(whole[..., COLUMN_OFFSET]) / climb.steps_per_pixel
-    far = np.argwhere(travels > climb.window.side)
-    assert len(far)
-    for row, column in far[:20].tolist():
+    far = np.argwhere(travels > climb.window.side)[:20].tolist()
+    for row, column in far:
         alone = modes_of(raster, Box(row, column, row + 1, column + 1), climb)
         assert_array_equal(alone[0, 0], whole[row, column])
+    assert len(boxes) > len(far) > 0
 
 
 @pytest.mark.parametrize(

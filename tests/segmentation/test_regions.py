@@ -12,6 +12,7 @@ from support import is_tidy, photo
 
 from meanshift_cli import segment
 from meanshift_cli.segmentation.graph import RegionGraph
+from meanshift_cli.segmentation.modes import copy_modes
 from meanshift_cli.segmentation.slivers import find_slivers
 
 WHITE, NAVY, RED, GREEN = (255, 255, 255), (37, 44, 124), (220, 30, 30), (20, 160, 60)
@@ -152,7 +153,10 @@ def test_the_graph_describes_the_labels():
 
 @pytest.mark.usefixtures("blocks")
 def test_the_graph_has_the_mean_modes(monkeypatch):
-    monkeypatch.setattr("meanshift_cli.segmentation.slivers.sharpen", lambda *_: None)
+    def unsharpened(modes, frame, box, *_):
+        return copy_modes(modes, frame, box), slice(0, box.shape[1])
+
+    monkeypatch.setattr("meanshift_cli.segmentation.tiles.sharpened_modes", unsharpened)
     image = gaussian_filter(photo("camera.png", (200, 150)).astype(float), 4)
     result = segment(image, value_range=(0, 200))
     sums = np.bincount(result.labels.ravel(), result.filtered.ravel())[1:]
