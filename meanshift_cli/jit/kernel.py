@@ -24,7 +24,7 @@ from meanshift_cli.jit.helpers import Signature, helper
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-MAX_UNROLLED_BANDS = 8
+MAX_UNROLLED_BANDS = 13  # Those of Sentinel-2.
 # numba's calling convention. A function takes a pointer to its result, one to an exception, and
 # then its arguments, with each array as five words, its shape and its strides. It returns a status.
 ARRAY_WORDS = 5

@@ -142,8 +142,16 @@ def label_runs(
 
 
 @kernel
-def sum_pieces(modes: Array, piece_of_run: Array, labels: Array, sums: Array, bands: int) -> None:
-    """Relabel runs as pieces, and add up the modes of each piece.
+def sum_pieces(
+    modes: Array,
+    piece_of_run: Array,
+    labels: Array,
+    sums: Array,
+    sizes: Array,
+    means: Array,
+    bands: int,
+) -> None:
+    """Relabel runs as pieces, and find the size and the mean mode of each piece.
 
     Parameters
     ----------
@@ -152,7 +160,9 @@ def sum_pieces(modes: Array, piece_of_run: Array, labels: Array, sums: Array, ba
     labels : (row, column) array
         Each pixel's run, which becomes its piece.
     sums : (piece, bands + 1) int64 array
-        Starts as zeros. Gets the sum of each band, and then the number of pixels.
+        Scratch space, which starts as zeros: the sum of each band, and then the number of pixels.
+    sizes, means : arrays
+        Get those of a `RegionGraph`.
     bands : int
     """
     height, quantities, stride = modes.shape
@@ -177,6 +187,16 @@ def sum_pieces(modes: Array, piece_of_run: Array, labels: Array, sums: Array, ba
                 for band in range(bands):
                     add_at(sums, own_sums + band, peek(modes, first_band + band * stride + lane))
                 add_at(sums, own_sums + bands, 1)
+
+    for quantity in range(bands + 1):
+        poke(sums, quantity, 0)  # No-data has no size and no mean.
+    for piece in range(len(sizes)):
+        size = peek(sums, piece * (bands + 1) + bands)
+        poke(sizes, piece, size)
+        divisor = np.float32(UNIT * size if size else 1)
+        for band in range(bands):
+            band_sum = np.float32(peek(sums, piece * (bands + 1) + band))
+            poke(means, piece * bands + band, band_sum / divisor)
 
 
 @helper

@@ -12,6 +12,10 @@ from meanshift_cli.jit.lanes import peek, poke
 @helper
 def find(parents: Array, node: int) -> int:
     """Return the root of `node`, halving the path to it."""
+    # Most paths are this short. Two steps without a test cost less than one mispredicted branch.
+    start = node
+    node = peek(parents, peek(parents, start))
+    poke(parents, start, node)
     while peek(parents, node) != node:
         grandparent = peek(parents, peek(parents, node))
         poke(parents, node, grandparent)

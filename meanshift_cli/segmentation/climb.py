@@ -38,7 +38,7 @@ HALO = 2  # Windows' widths read around a tile at first. Few climbs go further.
 # A part of a lattice is what one thread does in one call. Its size does not change any mode.
 PARTS_PER_CORE = 4  # If other cores are free, each gets so many,
 MIN_PART_CELLS = 2**21  # unless a call would then be too brief. Cells are those of a window for
-MAX_PART_CELLS = 2**28  # each pixel, and the most are some 10 ms of work.
+MAX_PART_CELLS = 2**25  # each pixel. With more, the rows would leave the cache between kernels.
 MAX_SPACING = 8  # Of anchors. Each halving from it adds two stages in which errors can pass on.
 UNROLLED_SIDES = (14, 16)  # The windows of the two default radii get builds of their own.
 PROGRESS_SHARE = 0.9  # How much of an image's progress the climb counts for.

@@ -28,12 +28,11 @@ CELL_BANDS = 3  # With more bands than this the side shrinks, so that the diagon
 def find_pieces(modes: Array, climb: Climb) -> tuple[Array, RegionGraph]:
     """Return the (row, column) labels of the pieces, as wide as `modes`, and their graph."""
     bands = count_bands(modes)
-    labels, piece_of_run = find_runs(modes, climb)
-    sums = np.zeros((piece_of_run.max() + 1, bands + 1), np.int64)
-    sum_pieces(modes, piece_of_run, labels, sums, unrolled(bands))
-    sums[0] = 0  # No-data has no size and no mean.
-    sizes = sums[:, bands].copy()
-    means = np.divide(sums[:, :bands], UNIT * np.maximum(sizes, 1)[:, None], dtype=np.float32)
+    labels, piece_of_run, n_pieces = find_runs(modes, climb)
+    sums = np.zeros((n_pieces, bands + 1), np.int64)
+    sizes = np.empty(n_pieces, np.int64)
+    means = np.empty((n_pieces, bands), np.float32)
+    sum_pieces(modes, piece_of_run, labels, sums, sizes, means, unrolled(bands))
 
     edges = np.empty((2 * labels.size, EDGE_COLUMNS), np.int32)
     n_edges = list_borders(labels, edges)
@@ -42,8 +41,8 @@ def find_pieces(modes: Array, climb: Climb) -> tuple[Array, RegionGraph]:
     return labels, graph
 
 
-def find_runs(modes: Array, climb: Climb) -> tuple[Array, Array]:
-    """Return the (row, column) labels of each row's runs, and the piece that each run is in."""
+def find_runs(modes: Array, climb: Climb) -> tuple[Array, Array, int]:
+    """Return the (row, column) labels of runs, each run's piece, and the number of pieces."""
     height, _, stride = modes.shape
     bands = count_bands(modes)
     cells_per_step = math.sqrt(max(bands / CELL_BANDS, 1)) / (CELL * UNIT)
@@ -61,5 +60,5 @@ def find_runs(modes: Array, climb: Climb) -> tuple[Array, Array]:
         unrolled(bands),
     )
     piece_of_run = parents[:n_runs]
-    number_sets(piece_of_run)
-    return runs, piece_of_run
+    n_pieces = number_sets(piece_of_run)
+    return runs, piece_of_run, n_pieces

@@ -135,6 +135,6 @@ def _is_one_piece(seams: Sequence[_Seam], climb: Climb) -> Array:
             has_data = seam.regions.all(axis=0)
             offsets[...] = np.where(has_data, offsets[:, ::-1], NO_DATA)
         start += length + 1
-    runs, piece_of_run = find_runs(two_rows, climb)
+    runs, piece_of_run, _ = find_runs(two_rows, climb)
     upper, lower = piece_of_run[runs.compress(in_seam, axis=1)]
     return np.asarray((upper == lower) & (upper > 0))
