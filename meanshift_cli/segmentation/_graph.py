@@ -8,14 +8,27 @@ regions, as in `_union_find`. For two regions of a and b pixels:
     L                   is the length of their border.
 """
 
+from typing import Any
+
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
-from meanshift_cli.jit.lanes import peek, poke
+from meanshift_cli.jit.lanes import WIDTH, load, peek, poke, reinterpret, store, where
 from meanshift_cli.segmentation._edges import N_EDGES, N_REGIONS, contract, get_edge
 from meanshift_cli.segmentation._union_find import find, number_sets
+
+# A rank is the bits of a float32 cost, which rise with it. An offer is a rank and below it a
+# partner, so that one comparison of integers decides between two.
+PARTNER_BITS = 32
+PARTNER_MASK = (1 << PARTNER_BITS) - 1
+NO_RANK = 2**31 - 1
+NO_OFFER = NO_RANK << PARTNER_BITS  # Its partner is no-data.
+
+# Edges are costed a batch at a time, in vectors. A batch has these runs of values.
+BATCH = 256
+DISTANCES, SIZES_A, SIZES_B, LENGTHS, BATCH_VALUES = range(0, 5 * BATCH, BATCH)
 
 MAX_ROUNDS = 32  # A round at least doubles the smallest size, so any minimum size is reached.
 
@@ -65,73 +78,83 @@ def join_roots(sizes: Array, means: Array, parents: Array, a: int, b: int, bands
 
 
 @helper
-def _are_alike(d_squared: float, h: float) -> bool:
+def _are_alike(d_squared: Any, h: Any) -> Any:
     is_faint = d_squared * d_squared * h < MAX_FAINTNESS
     return (d_squared < ALWAYS_SQUARED) | (is_faint & (d_squared < NEVER_SQUARED))
 
 
 @helper
-def _offer(
-    costs: Array, partners: Array, region: int, other: int, cost: float, is_allowed: bool
-) -> None:
+def _offer(offers: Array, region: int, other: int, rank: int) -> None:
     """Make `other` the region's partner if it is cheaper, or as cheap and lower. No branches."""
-    best = peek(costs, region)
-    partner = peek(partners, region)
-    is_better = is_allowed & ((cost < best) | ((cost == best) & (other < partner)))
-    poke(costs, region, min(best, cost if is_allowed else np.inf))
-    poke(partners, region, partner + is_better * (other - partner))
+    offer = (rank << PARTNER_BITS) | other
+    best = peek(offers, region)
+    poke(offers, region, offer if offer < best else best)
+
+
+@helper
+def _choose_partners(
+    sizes: Array,
+    means: Array,
+    edges: Array,
+    counts: Array,
+    min_size: int,
+    batch: Array,
+    ranks: Array,
+    offers: Array,
+    bands: int,
+) -> None:
+    """Give each region its best offer, in `offers`. The parameters are those of `settle`.
+
+    A region picks the neighbor with the least d h / sqrt(L) among those that are alike, or among
+    all if it is under `min_size`. The factor h puts small neighbors first, so that a crowd of
+    specks can outgrow the minimum size.
+    """
+    for region in range(peek(counts, N_REGIONS)):
+        poke(offers, region, NO_OFFER)
+    n_edges = peek(counts, N_EDGES)
+    for first in range(0, n_edges, BATCH):
+        count = min(BATCH, n_edges - first)
+        for i in range(count):
+            a, b, length = get_edge(edges, first + i)
+            poke(batch, DISTANCES + i, squared_distance(means, a, b, bands))
+            poke(batch, SIZES_A + i, peek(sizes, a))
+            poke(batch, SIZES_B + i, peek(sizes, b))
+            poke(batch, LENGTHS + i, length)
+
+        for i in range(0, count, WIDTH):
+            d_squared = load(batch, DISTANCES + i)
+            size_a, size_b = load(batch, SIZES_A + i), load(batch, SIZES_B + i)
+            h = size_a * size_b / (size_a + size_b)
+            alike = _are_alike(d_squared, h)
+            cost = d_squared * h * h / load(batch, LENGTHS + i)  # Squared, to spare a root.
+            rank = reinterpret(cost, np.int32)
+            store(ranks, i, where(alike | (size_a < min_size), rank, NO_RANK))
+            store(ranks, BATCH + i, where(alike | (size_b < min_size), rank, NO_RANK))
+
+        for i in range(count):
+            a, b, _ = get_edge(edges, first + i)
+            _offer(offers, a, b, peek(ranks, i))
+            _offer(offers, b, a, peek(ranks, BATCH + i))
 
 
 @helper
 def _join_partners(
     sizes: Array,
     means: Array,
-    edges: Array,
-    counts: Array,
+    n_regions: int,
     held: Array,
     min_size: int,
-    costs: Array,
-    partners: Array,
+    offers: Array,
     parents: Array,
     bands: int,
 ) -> int:
-    """Let each region join one neighbor, and return the number of joins.
-
-    A region picks the neighbor with the least d h / sqrt(L) among those that are alike, or among
-    all if it is under `min_size`. The factor h puts small neighbors first, so that a crowd of
-    specks can outgrow the minimum size.
-
-    Parameters
-    ----------
-    sizes, means, edges, counts : arrays
-        The graph. Roots get the sizes and means of their sets.
-    held : (region,) bool array
-        These regions seek no partner, and nor does one that has joined them.
-    min_size : int
-    costs, partners : (region,) float and int arrays
-        Scratch space.
-    parents : (region,) int array
-        Gets the joins.
-    bands : int
-    """
-    n_regions = peek(counts, N_REGIONS)
+    """Join each region to its partner in `parents`, and return the number of joins."""
     for region in range(n_regions):
-        poke(costs, region, np.inf)
-        poke(partners, region, 0)
         poke(parents, region, region)
-    for row in range(peek(counts, N_EDGES)):
-        a, b, length = get_edge(edges, row)
-        d_squared = squared_distance(means, a, b, bands)
-        h = harmonic_size(sizes, a, b)
-        alike = _are_alike(d_squared, h)
-        cost = d_squared * h * h / length  # The square has the same order, and needs no root.
-        _offer(costs, partners, a, b, cost, alike | (peek(sizes, a) < min_size))
-        _offer(costs, partners, b, a, cost, alike | (peek(sizes, b) < min_size))
-
     n_joins = 0
     for region in range(n_regions):
         seeker = find(parents, region)
-        partner = find(parents, peek(partners, region))
+        partner = find(parents, peek(offers, region) & PARTNER_MASK)
         if seeker == partner or partner == 0 or peek(held, seeker):
             continue
         if peek(sizes, seeker) >= min_size:  # Earlier joins may have moved the means.
@@ -173,8 +196,10 @@ def settle(
     held: Array,
     min_size: int,
     numbers: Array,
-    costs: Array,
-    partners: Array,
+    batch: Array,
+    ranks: Array,
+    offers: Array,
+    places: Array,
     parents: Array,
     originals: Array,
     roots: Array,
@@ -188,14 +213,16 @@ def settle(
     sizes, means, edges, counts : arrays
         The graph, as for `contract`.
     held : (region,) bool array
-        As for `_join_partners`.
+        These regions seek no partner, and nor does one that has joined them.
     min_size : int
     numbers : (region,) int array
         Gets the new number of each region.
-    costs : (region,) float array
-    partners, parents, originals, roots : (region + 1,) int arrays
+    batch : (BATCH_VALUES,) float32 array
+    ranks : (2 * BATCH,) int32 array
+    offers : (region,) int64 array
+    places, parents, originals, roots : (region + 1,) int arrays
     sorted_edges : array like `edges`
-        These six are scratch space.
+        These eight are scratch space. On the stack, `batch` would be filled by slow gathers.
     bands : int
     """
     # Until the end, `numbers` are disjoint sets of the first graph's regions.
@@ -203,13 +230,13 @@ def settle(
         poke(numbers, region, region)
         poke(originals, region, region)
     for _ in range(MAX_ROUNDS):
-        if not _join_partners(
-            sizes, means, edges, counts, held, min_size, costs, partners, parents, bands
-        ):
+        _choose_partners(sizes, means, edges, counts, min_size, batch, ranks, offers, bands)
+        n_regions = peek(counts, N_REGIONS)
+        if not _join_partners(sizes, means, n_regions, held, min_size, offers, parents, bands):
             break
-        for region in range(peek(counts, N_REGIONS)):
+        for region in range(n_regions):
             poke(numbers, peek(originals, region), peek(originals, peek(parents, region)))
-        contract(sizes, means, edges, counts, parents, roots, partners, sorted_edges, bands)
+        contract(sizes, means, edges, counts, parents, roots, places, sorted_edges, bands)
         for region in range(peek(counts, N_REGIONS)):
             poke(originals, region, peek(originals, peek(roots, region)))
             poke(held, region, peek(held, peek(roots, region)))

@@ -9,7 +9,7 @@ import numpy as np
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
 from meanshift_cli.segmentation._edges import LENGTH, contract
-from meanshift_cli.segmentation._graph import join_pairs, settle
+from meanshift_cli.segmentation._graph import BATCH, BATCH_VALUES, join_pairs, settle
 
 
 @dataclass
@@ -72,9 +72,11 @@ class RegionGraph:
         n_regions = len(self.sizes)
         held = np.zeros(n_regions, bool) if held is None else held.copy()
         numbers = np.empty(n_regions, np.int32)
-        costs = np.empty(n_regions)
-        partners, parents, originals, roots = np.empty((4, n_regions + 1), np.int32)
-        scratch = costs, partners, parents, originals, roots, np.empty_like(self.edges)
+        batch = np.ones(BATCH_VALUES, np.float32)
+        ranks = np.empty(2 * BATCH, np.int32)
+        offers = np.empty(n_regions, np.int64)
+        places, parents, originals, roots = np.empty((4, n_regions + 1), np.int32)
+        scratch = batch, ranks, offers, places, parents, originals, roots, np.empty_like(self.edges)
         with self._shrinking() as graph:
             settle(*graph, held, min_size, numbers, *scratch, self.bands)
         return numbers
