@@ -17,7 +17,6 @@ from meanshift_cli.jit.workers import SERIAL, Workers
 
 MAX_PICTURE_PIXELS = 50_000_000  # A larger picture is scaled down by a whole factor,
 MAX_SIDE = 16_000  # and so is a longer one.
-BLOCK_SHAPE = (256, 4096)  # Pixels of the image that are drawn at a time.
 CHECKER_PERIOD = 16  # A block is a multiple of this, so that no-data's checkerboard has no seams.
 
 FEW_REGIONS = 60  # Up to this many regions have bolder outlines.
@@ -92,7 +91,7 @@ def draw_overlay(
         draw_boundaries(_extended(nearby, around, box.grown(line)), line, picture)
         return picture
 
-    return _assemble(image.shape, 3, draw, workers)
+    return _assemble(image, 3, draw, workers)
 
 
 def draw_filled(labels: Raster, colors: Array, workers: Workers = SERIAL) -> Array:
@@ -103,7 +102,7 @@ def draw_filled(labels: Raster, colors: Array, workers: Workers = SERIAL) -> Arr
         own = resize(labels, shape, Resampling.NEAREST, window=box).values[..., 0]
         return colors.take(own, axis=0)
 
-    return _assemble(labels.shape, colors.shape[1], draw, workers)
+    return _assemble(labels, colors.shape[1], draw, workers)
 
 
 def _reduction(shape: Shape) -> int:
@@ -118,18 +117,18 @@ def _picture_shape(shape: Shape) -> Shape:
 
 
 def _assemble(
-    image_shape: Shape, channels: int, draw: Callable[[Box], Array], workers: Workers
+    image: Raster, channels: int, draw: Callable[[Box], Array], workers: Workers
 ) -> Array:
     """Put a picture together from what `draw` makes of each of its blocks."""
-    whole = Box(0, 0, *_picture_shape(image_shape))
+    whole = Box(0, 0, *_picture_shape(image.shape))
     picture = np.empty((*whole.shape, channels), np.uint8)
 
     def place(box: Box) -> None:
         picture[box.within(whole)] = draw(box)
 
-    factor = _reduction(image_shape)
+    factor = _reduction(image.shape)
     height, width = (
-        max(side // factor // CHECKER_PERIOD, 1) * CHECKER_PERIOD for side in BLOCK_SHAPE
+        max(side // factor // CHECKER_PERIOD, 1) * CHECKER_PERIOD for side in image.block_shape
     )
     workers.map(place, whole.tiles(height, width))
     return picture

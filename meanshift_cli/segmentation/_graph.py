@@ -86,7 +86,7 @@ def _are_alike(d_squared: Any, h: Any) -> Any:
 @helper
 def _offer(offers: Array, region: int, other: int, rank: int) -> None:
     """Make `other` the region's partner if it is cheaper, or as cheap and lower. No branches."""
-    offer = (rank << PARTNER_BITS) | other
+    offer = (np.int64(rank) << PARTNER_BITS) | other
     best = peek(offers, region)
     poke(offers, region, offer if offer < best else best)
 

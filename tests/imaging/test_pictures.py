@@ -33,7 +33,7 @@ def test_an_overlay_drawn_in_blocks_equals_one_drawn_whole(monkeypatch, tint):
     image = photo(size=(200, 150))
     labels = segment(image).labels
     whole = overlay(image, labels, tint=tint)
-    monkeypatch.setattr(pictures, "BLOCK_SHAPE", (20, 50))
+    monkeypatch.setattr("meanshift_cli.imaging.raster.LARGE_BLOCK", (20, 50))
     assert_array_equal(overlay(image, labels, tint=tint), whole)
 
 
