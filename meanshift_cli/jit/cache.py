@@ -25,9 +25,14 @@ def cache_folder() -> Path:
     return Path(root or os.path.expanduser("~/.cache"), "meanshift")
 
 
+def entry_path(kernel: Callable[..., Any], signature: Signature) -> Path:
+    """Return the file that holds one build of a kernel, once it is compiled."""
+    return cache_folder() / f"{kernel.__name__}-{_key(kernel, signature)}"
+
+
 def object_code(kernel: Callable[..., Any], signature: Signature) -> tuple[str, bytes]:
     """Return a kernel's entry symbol and object code, compiling unless the cache has them."""
-    path = cache_folder() / f"{kernel.__name__}-{_key(kernel, signature)}"
+    path = entry_path(kernel, signature)
     content = _load(path)
     if content is None:
         logger.info("compiling %s", kernel.__name__)

@@ -10,6 +10,7 @@ raise, and its indices are not checked. It may call helpers and other kernels, w
 
 import ctypes
 import functools
+import inspect
 import os
 import threading
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 
 from meanshift_cli.jit.arrays import Array
-from meanshift_cli.jit.cache import object_code
+from meanshift_cli.jit.cache import entry_path, object_code
 from meanshift_cli.jit.helpers import Signature, helper
 
 Arguments = ParamSpec("Arguments")
@@ -71,6 +72,20 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         return int(slots[0])
 
     return helper(cast(Callable[Arguments, Result], call))
+
+
+def is_compiled(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Tell whether a kernel could be called with such arguments without compiling it."""
+    plain = inspect.unwrap(function)
+    signature, _ = _unpack(arguments)
+    with _LLVM_LOCK:
+        return plain is function or os.path.exists(entry_path(plain, signature))
+
+
+def load_llvm() -> None:
+    """Do ahead of time what takes longest in the first call of a kernel."""
+    with _LLVM_LOCK:
+        import llvmlite.binding  # noqa: F401
 
 
 def _unpack(arguments: tuple[Any, ...]) -> tuple[Signature, list[Any]]:

@@ -58,6 +58,11 @@ class Workers:
         """Count the cores that could help this thread at the moment."""
         return 0 if self.pool is None else max(self.pool.free_cores, 0)
 
+    def meanwhile(self, preparation: Callable[[], None]) -> None:
+        """Start work that only saves time later, if a core is free. Its errors are dropped."""
+        if self.pool is not None:
+            self.pool.recruit(preparation)
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return `function` of each item, in order, working on this thread and on any free cores.
 

@@ -14,7 +14,9 @@ from meanshift_cli.files.disk_store import DiskStore
 from meanshift_cli.files.images.reader import IMAGE_SUFFIXES, open_pages, sidecars
 from meanshift_cli.imaging.raster import PixelType
 from meanshift_cli.imaging.value_range import ValueRange
+from meanshift_cli.jit.kernel import load_llvm
 from meanshift_cli.jit.workers import Workers
+from meanshift_cli.jobs.compile_ahead import compiling_ahead
 from meanshift_cli.jobs.segment_inputs import PageReader, page_ranges, shared_ranges
 from meanshift_cli.jobs.segment_outputs import check_limits, ending_of, level_name, write_outputs
 from meanshift_cli.params.run import Run
@@ -42,12 +44,13 @@ LABEL_BYTES = MODE_BYTES = 2  # For each pixel, and for each of its mode's posit
 
 @dataclass(frozen=True)
 class SegmentJob:
-    """All that a worker needs to segment one of `count` files."""
+    """All that a worker needs to segment one of `count` files, of which `first_path` is one."""
 
     reader: PageReader
     execution: Execution
     shared_ranges: dict[PixelType, ValueRange]
     count: int
+    first_path: str | None
     on_cluster: bool
 
 
@@ -82,7 +85,8 @@ def segment_files(
         page=files.page,
         reads_one_page=bool(files.page),
     )
-    job = SegmentJob(reader, execution, ranges, len(inputs), bool(run.scheduler))
+    first_path = absolute(inputs[0].path) if inputs else None
+    job = SegmentJob(reader, execution, ranges, len(inputs), first_path, bool(run.scheduler))
     return run_each(recipe, inputs, functools.partial(_segment_file, job), run, workers)
 
 
@@ -125,12 +129,17 @@ def _segment_file(
     job: SegmentJob, item: Input, transaction: Transaction, workers: Workers
 ) -> Counts:
     files = job.reader.files
+    is_first = item.path == job.first_path and workers.count > 1
+    if is_first:
+        workers.meanwhile(load_llvm)  # While this thread decodes.
     with contextlib.ExitStack() as cleanup:
         opened = cleanup.enter_context(job.reader.open(item.path))
         images = {files.page: opened[files.page]} if files.page else opened
         check_limits(list(images.values()), files)
         first = images[min(images)]
         pixels = sum(image.size for image in images.values())
+        if is_first:
+            cleanup.enter_context(compiling_ahead(first.bands))
 
         params = choose_hierarchy(job.reader.params, first, workers, in_stack=len(opened) > 1)
         device = choose_device(job.execution.device, pixels * job.count, workers.count)

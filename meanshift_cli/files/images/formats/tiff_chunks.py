@@ -36,6 +36,7 @@ class ChunkReader:
         self._file = file
         self._cache: OrderedDict[ChunkId, Array] = OrderedDict()  # The last used comes last.
         self._cached_bytes = 0
+        self._decoding: set[ChunkId] = set()
         self._lock = threading.Lock()
 
     def check(self, page: TiffPage) -> None:
@@ -86,20 +87,30 @@ class ChunkReader:
         chunks_across = math.ceil(width / chunk_width)
         chunks_per_plane = math.ceil(height / chunk_height) * chunks_across
 
-        for cell in box.cells(chunk_height, chunk_width):
-            index_in_plane = cell.top // chunk_height * chunks_across + cell.left // chunk_width
+        def copy(cell: Box, plane: int, index: int) -> None:
             overlap = cell.clipped(box)
             rows, columns = overlap.within(box)
+            bands = slice(plane * samples_per_plane, (plane + 1) * samples_per_plane)
+            window[rows, columns, bands] = self._chunk(page, index)[overlap.within(cell)]
+
+        # Windows side by side need the same strips. Those that another thread is decoding come
+        # last, so that the threads share the work and do not both do all of it.
+        postponed = []
+        for cell in box.cells(chunk_height, chunk_width):
+            index_in_plane = cell.top // chunk_height * chunks_across + cell.left // chunk_width
             for plane in range(n_planes):
-                chunk = self._chunk(page, plane * chunks_per_plane + index_in_plane)
-                bands = slice(plane * samples_per_plane, (plane + 1) * samples_per_plane)
-                window[rows, columns, bands] = chunk[overlap.within(cell)]
+                index = plane * chunks_per_plane + index_in_plane
+                if _chunk_id(page, index) in self._decoding:
+                    postponed.append((cell, plane, index))
+                else:
+                    copy(cell, plane, index)
+        for chunk in postponed:
+            copy(*chunk)
         return window
 
     def _chunk(self, page: TiffPage, index: int) -> Array:
         """Return one chunk by (row, column, sample). It is shared, so it must not be changed."""
-        page_id = page.dataoffsets[0] or page.offset  # A sparse page may have no first chunk.
-        chunk_id = page_id, index
+        chunk_id = _chunk_id(page, index)
         with self._lock:
             if chunk_id in self._cache:
                 self._cache.move_to_end(chunk_id)
@@ -107,6 +118,7 @@ class ChunkReader:
             self._file.filehandle.seek(page.dataoffsets[index])
             data = self._file.filehandle.read(page.databytecounts[index]) or None
             decoder = page.keyframe.decode  # tifffile builds this on first use.
+            self._decoding.add(chunk_id)
 
         with explain("cannot read the image"):
             chunk = _decode(page, decoder, data, index)
@@ -117,12 +129,18 @@ class ChunkReader:
     def _remember(self, chunk_id: ChunkId, chunk: Array, fewest_kept: int) -> None:
         """Add a chunk to the cache, and drop those that have gone unused for longest."""
         with self._lock:
+            self._decoding.discard(chunk_id)
             if chunk_id not in self._cache:  # Another thread may have decoded it meanwhile.
                 self._cache[chunk_id] = chunk
                 self._cached_bytes += chunk.nbytes
             while self._cached_bytes > CACHE_BYTES and len(self._cache) > fewest_kept:
                 _, oldest = self._cache.popitem(last=False)
                 self._cached_bytes -= oldest.nbytes
+
+
+def _chunk_id(page: TiffPage, index: int) -> ChunkId:
+    page_id = page.dataoffsets[0] or page.offset  # A sparse page may have no first chunk.
+    return page_id, index
 
 
 def _is_stored_as_array(keyframe: TiffPage) -> bool:
