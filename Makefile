@@ -63,7 +63,7 @@ $(VENV)-edison/.installed:
 	$(@D)/bin/pip install --quiet --no-build-isolation pymeanshift
 	touch $@
 
-BENCHMARKS ?= segment regions objects scale commands kmeans points words
+BENCHMARKS ?= segment shortcuts regions objects scale commands kmeans points words
 bench: $(VENV)/.with-bench $(VENV)-edison/.installed
 	$(BIN)/python -m compileall -q meanshift_cli
 	set -e; for name in $(BENCHMARKS); do \

@@ -41,8 +41,9 @@ def start_up(photos, scratch):
         "import typer, rich",
         process(sys.executable, "-c", "import typer, rich.console", repeats=5).seconds,
     )
-    first = meanshift("segment", photos[0], "-o", scratch, NUMBA_CACHE_DIR=str(scratch / "cache"))
-    row("the first run ever", first.seconds)
+    for cores, name in ((2, "the first run ever"), (1, "the same on one core")):
+        cache = {"NUMBA_CACHE_DIR": str(scratch / f"cache{cores}")}
+        row(name, meanshift("segment", photos[0], "-o", scratch, cores=cores, **cache).seconds)
 
 
 def types(photos):
@@ -103,6 +104,22 @@ def huge(path, scratch):
             row(pixels / 1e6, flags, 1e9 * cost.seconds / pixels, cost.megabytes)
 
 
+def many_bands(path, scratch):
+    """Mix a photo's bands into 200, and add noise."""
+    photo = np.array(Image.open(path).resize((2000, 2000)))
+    random = np.random.default_rng(0)
+    mix = 40 * random.dirichlet([0.5] * 3, 200).T
+    scene = np.lib.format.open_memmap(scratch / "scene.npy", "w+", np.uint16, (2000, 2000, 200))
+    for pixels, spectra in zip(photo, scene, strict=True):
+        spectra[...] = pixels @ mix + random.uniform(0, 100, spectra.shape)
+    scene.flush()
+    table("200 bands of 4 megapixels, 1,526 MB", "", "seconds", "peak MB", "beyond the array")
+    row("the command", *meanshift("segment", scene.filename, "-o", scratch), "")
+    call = "import sys, numpy, meanshift_cli; meanshift_cli.segment(numpy.load(sys.argv[1])).table"
+    cost = process(sys.executable, "-c", call, scene.filename)
+    row("Python, with `table`", *cost, cost.megabytes - scene.nbytes / 2**20)
+
+
 def dots():
     table("Dots on one ground, from Python", "dots", "ns a pixel", "with scale=1000")
     for side in (100, 317, 1000):
@@ -121,7 +138,9 @@ def main(data=None):
         types(photos)
         many_files(scratch)
         dots()
-        huge(large_photos(data, scratch)[0], scratch)
+        large = large_photos(data, scratch)[0]
+        huge(large, scratch)
+        many_bands(large, scratch)
 
 
 if __name__ == "__main__":

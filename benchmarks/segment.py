@@ -8,13 +8,14 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import bsds
 import cv2
 import numpy as np
 from PIL import Image
-from timing import SAMPLES, large_photos, meanshift, process, row, table, timed
+from timing import SAMPLES, large_photos, meanshift, process, row, table, timed_on
 
 from meanshift_cli import segment
 
@@ -51,16 +52,26 @@ def folder(data, scratch):
 
 
 def calls(photos):
-    table("Large photos from Python, two cores", "megapixels", "segment, s", "OpenCV, s", "ratio")
-    cv2.setNumThreads(2)
-    totals = np.zeros(3)
+    header = "ours, s", "OpenCV, s", "ratio", "ours on two cores, s", "gain"
+    table("Large photos from Python, one core", "megapixels", *header)
+    cv2.setNumThreads(1)
+    totals = np.zeros(4)
     for path in photos:
         image = np.array(Image.open(path))
-        ours = timed(lambda image=image: segment(image, threads=2), 2)[0]
-        theirs = timed(lambda image=image: cv2.pyrMeanShiftFiltering(image, 8, 20), 2)[0]
-        totals += (image.size / 3e6, ours, theirs)
-        row(image.size / 3e6, ours, theirs, theirs / ours)
-    row(f"all, {totals[0]:.1f}", *totals[1:].tolist(), totals[2] / totals[1])
+        work = (
+            (1, partial(segment, image, threads=1)),
+            (1, partial(cv2.pyrMeanShiftFiltering, image, 8, 20)),
+            (2, partial(segment, image, threads=2)),
+        )
+        # In turns, so that a slow spell of the machine hits all alike.
+        seconds = np.median([[timed_on(*each) for each in work] for _ in range(5)], axis=0)
+        totals += (image.size / 3e6, *seconds)
+        ratios_row(image.size / 3e6, *seconds.tolist())
+    ratios_row(f"all, {totals[0]:.1f}", *totals[1:].tolist())
+
+
+def ratios_row(name, ours, theirs, ours_on_two):
+    row(name, ours, theirs, theirs / ours, ours_on_two, ours / ours_on_two)
 
 
 def commands(photos, scratch):

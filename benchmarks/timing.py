@@ -46,6 +46,15 @@ def timed(work, repeats=1):
     return min(times), result
 
 
+def timed_on(cores, work):
+    """Return the seconds that a call takes on so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[-cores:])
+    seconds, _ = timed(work)
+    os.sched_setaffinity(0, allowed)
+    return seconds
+
+
 def table(title, *header):
     """Start a Markdown table."""
     print(f"\n{title}\n")

@@ -1,4 +1,9 @@
-"""Turn a kernel into self-contained object code. Only a cache miss imports this module."""
+"""Turn a kernel into self-contained object code. Only a cache miss imports this module.
+
+numba's own `njit` would optimize each helper, make machine code for it, and wrap it for Python,
+which takes half as long again. So this calls the compiler beneath it, with libraries of its own.
+A library is numba's holder of the LLVM code of one function.
+"""
 
 import ctypes
 import functools
@@ -58,7 +63,6 @@ def compile_object(kernel: Callable[..., Any], signature: Signature) -> tuple[st
         return compiled.fndesc.mangled_name, compiled.library.object_code()
 
 
-@functools.cache
 def _translate(
     function: Callable[..., Any], argument_types: tuple[NumbaType, ...], library_class: type
 ) -> Any:
@@ -94,11 +98,12 @@ def _check_stands_alone(name: str, compiled: Any) -> None:
 @functools.cache
 def _register(helper: Callable[..., Any]) -> None:
     """Teach numba a helper, once."""
+    translate = functools.cache(functools.partial(_translate, inspect.unwrap(helper)))
 
     def translated(argument_types: tuple[NumbaType, ...]) -> Any:
         # Constants are found again after inlining, so one translation serves for all their values.
         plain_types = tuple(map(types.unliteral, argument_types))
-        return _translate(inspect.unwrap(helper), plain_types, _HelperLibrary)
+        return translate(plain_types, _HelperLibrary)
 
     @implements(helper, returns=lambda *given: translated(given).signature.return_type)
     def emit(call: CallSite, *arguments: Value) -> Value:

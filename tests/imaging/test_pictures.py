@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,7 +8,7 @@ from support import halves, photo
 from meanshift_cli import segment
 from meanshift_cli.imaging import pictures
 from meanshift_cli.imaging.raster import ArrayRaster, as_raster
-from meanshift_cli.imaging.value_range import display_range
+from meanshift_cli.imaging.value_range import Space, ValueRange, display_range
 
 
 def overlay(image, labels, **options):
@@ -48,3 +50,14 @@ def test_a_label_always_has_the_same_color():
     colors = pictures.label_colors(300)
     assert_array_equal(colors[:6], pictures.label_colors(5))
     assert len(np.unique(colors, axis=0)) == 301
+
+
+def test_an_overlay_of_many_bands_takes_less_memory_than_its_image():
+    image = ArrayRaster(np.broadcast_to(np.uint16(7), (600, 2500, 40)))
+    labels = ArrayRaster(np.ones(image.shape, np.uint16))
+    value_range = ValueRange(np.zeros(40), np.full(40, 9.0), Space.LINEAR)
+    tracemalloc.start()
+    pictures.draw_overlay(image, value_range, labels, 1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < image.values.nbytes / 3

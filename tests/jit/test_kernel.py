@@ -48,6 +48,7 @@ def test_a_change_to_the_compiler_recompiles(tmp_path):
 
 PARTS = """
 from meanshift_cli.jit.helpers import helper
+from meanshift_cli.jit.kernel import kernel
 STEP = 1
 @helper
 def twice(x):
@@ -62,11 +63,12 @@ def formula(x):
 """
 
 
-def test_a_change_to_a_helper_or_a_constant_in_another_file_recompiles(tmp_path):
+@pytest.mark.parametrize("kind", ["helper", "kernel"])
+def test_a_change_to_a_callee_or_a_constant_in_another_file_recompiles(tmp_path, kind):
     setup = f"import sys; sys.dont_write_bytecode = True; sys.path.append({str(tmp_path)!r})"
     results = []
     for parts in (PARTS, PARTS.replace("2 * x", "3 * x"), PARTS.replace("= 1", "= 5")):
-        (tmp_path / "parts.py").write_text(parts)
+        (tmp_path / "parts.py").write_text(parts.replace("@helper", f"@{kind}"))
         results.append(printed(tmp_path, ROOT, f"{setup}{KERNEL}print(formula(10))"))
     assert results == ["21", "31", "25"]
 
