@@ -105,7 +105,8 @@ def _network_input(lab: Array) -> _FeatureMap:
     height, width, _ = lab.shape
     even = np.pad(lab, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
     features = _FeatureMap(*even.shape)
-    features.values[...] = (even - INPUT_MEAN) / INPUT_SCALE
+    even -= np.tile(INPUT_MEAN, (even.shape[1], 1))  # numpy is slow to broadcast three numbers.
+    np.divide(even, INPUT_SCALE, out=features.values)
     return features
 
 

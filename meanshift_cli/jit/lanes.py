@@ -63,7 +63,7 @@ def load_rows(array: Array, start: int, stride: int) -> Lanes:
 
 
 def load_evens(array: Array, start: int) -> Lanes:
-    """Return every other one of 2 WIDTH values from `start` on."""
+    """Return every other one of 2 WIDTH integers from `start` on."""
     return array.reshape(-1)[start : start + 2 * WIDTH : 2].copy()
 
 

@@ -115,12 +115,16 @@ def _load_rows(call: CallSite, array: Value, start: Value, stride: Value) -> Val
     return call.shuffle(first, second, list(range(2 * WIDTH)))
 
 
+def _pairs_type(values: Value) -> Any:
+    """Return the type of WIDTH integers, each twice as large as a lane of `values`."""
+    return ir.VectorType(ir.IntType(2 * values.type.element.width), WIDTH)
+
+
 @implements(lanes.load_evens, returns=_vector_of_array)
 def _load_evens(call: CallSite, array: Value, start: Value) -> Value:
     both = call.builder.load(call.vector_pointer(array, start, 2 * WIDTH), align=UNALIGNED)
     # As integers of twice the size, each even value is a low half. That needs no shuffle.
-    lane_type = both.type.element
-    pairs = call.builder.bitcast(both, ir.VectorType(ir.IntType(2 * lane_type.width), WIDTH))
+    pairs = call.builder.bitcast(both, _pairs_type(both))
     return call.builder.trunc(pairs, call.llvm_result_type)
 
 
@@ -128,11 +132,8 @@ def _load_evens(call: CallSite, array: Value, start: Value) -> Value:
 def _store_evens(call: CallSite, array: Value, start: Value, values: Value) -> Value:
     pointer = call.vector_pointer(array, start, 2 * WIDTH)
     old = call.builder.load(pointer, align=UNALIGNED)
-    pairs = call.builder.zext(
-        values, ir.VectorType(ir.IntType(2 * values.type.element.width), WIDTH)
-    )
-    spread = call.builder.bitcast(pairs, old.type)
-    order = [lane + 2 * WIDTH * (lane % 2) for lane in range(2 * WIDTH)]
+    spread = call.builder.bitcast(call.builder.zext(values, _pairs_type(values)), old.type)
+    order = [lane + 2 * WIDTH * (lane % 2) for lane in range(2 * WIDTH)]  # Odd lanes from `old`.
     call.builder.store(call.shuffle(spread, old, order), pointer, align=UNALIGNED)
     return call.context.get_dummy_value()
 

@@ -22,6 +22,7 @@ from meanshift_cli.jit.helpers import helper
 from meanshift_cli.jit.kernel import kernel
 from meanshift_cli.jit.lanes import (
     ALL_LANES,
+    MAX_WIDE_ROWS,
     WIDTH,
     Lanes,
     bits,
@@ -158,8 +159,8 @@ def climb(
     window_sums = local(bands + BAND_SUMS, np.int32)
     # These are for `sum_patch`.
     centers = local(bands, planes.dtype)
-    gaps = local(2 * bands, np.int16)
-    sums = local(2 * bands, np.int16)
+    gaps = local(MAX_WIDE_ROWS * bands, np.int16)
+    sums = local(MAX_WIDE_ROWS * bands, np.int16)
     patch_sums = local((bands + BAND_SUMS) * WIDTH, np.int16)
 
     row = first_row

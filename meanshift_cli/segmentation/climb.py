@@ -35,10 +35,11 @@ from meanshift_cli.segmentation.modes import (
 from meanshift_cli.segmentation.window import Window, make_window
 
 HALO = 2  # Windows' widths read around a tile at first. Few climbs go further.
-# A part of a lattice is what one thread does in one call. Its size does not change any mode.
-PARTS_PER_CORE = 4  # If other cores are free, each gets so many,
-MIN_PART_CELLS = 2**21  # unless a call would then be too brief. Cells are those of a window for
-MAX_PART_CELLS = 2**25  # each pixel. With more, the rows would leave the cache between kernels.
+# A part of a lattice is what one thread does in one call. Its size does not change any mode, and
+# is counted in the cells of one window for each pixel.
+PARTS_PER_CORE = 4  # If there are free cores to share with.
+MIN_PART_CELLS = 2**21  # With fewer, a call would not repay its overhead.
+MAX_PART_CELLS = 2**25  # With more, the rows would leave the cache between the two kernels.
 MAX_SPACING = 8  # Of anchors. Each halving from it adds two stages in which errors can pass on.
 UNROLLED_SIDES = (14, 16)  # The windows of the two default radii get builds of their own.
 PROGRESS_SHARE = 0.9  # How much of an image's progress the climb counts for.
@@ -212,6 +213,7 @@ def _climb_stages(
 
 
 def _cut_into_parts(lattice: Lattice, cells_per_window: int, free_cores: int) -> list[Lattice]:
+    """Cut as coarsely as the cache allows, unless other cores could help."""
     n_parts = PARTS_PER_CORE * (1 + free_cores) if free_cores else 1
     cells = lattice.size * cells_per_window // n_parts
     cells = min(max(cells, MIN_PART_CELLS), MAX_PART_CELLS)

@@ -5,7 +5,7 @@ import functools
 from meanshift_cli.errors import UsageError, describe
 
 # Starting CUDA and compiling take some 5 s, in which a core climbs about this many pixels.
-PIXELS_PER_THREAD = 50_000_000
+PIXELS_PER_THREAD = 150_000_000
 
 
 def choose_device(asked: str, pixels: float, threads: int) -> str:
