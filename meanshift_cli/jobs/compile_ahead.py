@@ -5,6 +5,7 @@ a program, puts those that follow it into the cache by using them on a tiny imag
 """
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 
@@ -13,6 +14,7 @@ import numpy as np
 from meanshift_cli.imaging.pictures import draw_overlay
 from meanshift_cli.imaging.raster import ArrayRaster
 from meanshift_cli.imaging.value_range import display_range
+from meanshift_cli.jit.cache import cache_folder
 from meanshift_cli.jit.kernel import is_compiled
 from meanshift_cli.params.segment import PLAIN
 from meanshift_cli.segmentation._union_find import number_sets
@@ -24,20 +26,27 @@ from meanshift_cli.segmentation.tiled_rasters import LabelMap, labels_key
 
 @contextlib.contextmanager
 def compiling_ahead(bands: int) -> Iterator[None]:
-    """Run the second process during a block, if nothing was ever segmented on this machine."""
-    if is_compiled(number_sets, np.zeros(1, np.int32)):
-        yield
-        return
-    import subprocess
+    """Run the second process during a block, if nothing was ever segmented on this machine.
 
-    # -P keeps the user's folder off the import path. If the process fails, the run just compiles.
+    If it fails, the run compiles for itself. If the run is killed, it ends within seconds anyway.
+    """
+    with contextlib.ExitStack() as cleanup:
+        if not is_compiled(number_sets, np.zeros(1, np.int32)):
+            with contextlib.suppress(OSError):
+                _start(bands, cleanup)
+        yield
+
+
+def _start(bands: int, cleanup: contextlib.ExitStack) -> None:
+    from subprocess import DEVNULL, Popen
+
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    if not sys.executable or not os.access(cache_folder(), os.W_OK):
+        return
+    # -P keeps the user's folder off the import path.
     command = [sys.executable, "-P", "-m", __name__, str(bands)]
-    nowhere = subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere) as process:
-        try:
-            yield
-        finally:
-            process.kill()
+    process = cleanup.enter_context(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+    cleanup.callback(process.kill)
 
 
 def use_later_kernels(bands: int) -> None:

@@ -1,7 +1,7 @@
 """Modes on a GPU, one thread to a pixel, in the same arithmetic as `_interpolate` and `_climb`.
 
-A GPU may fuse a product with a sum. That changes nothing here, because such products are of whole
-numbers, which are exact wherever they decide a test.
+A GPU may fuse a product with a sum. Such products are of whole numbers, so they are exact up to a
+distance of 32 radii. Fusing can only break a near tie between guides that are further away.
 """
 
 import functools

@@ -18,6 +18,13 @@ class Listener(Progress):
         self.amounts.append(amount)
 
 
+def wait_for_a_core(workers):
+    deadline = time.monotonic() + 60
+    while not workers.free_cores():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
 def test_maps_nest_keep_order_and_raise():
     with thread_pool(3) as workers:
         nested = workers.map(lambda n: workers.map(lambda k: n * k, range(9)), range(9))
@@ -35,8 +42,7 @@ def test_the_first_exception_stops_the_rest_of_a_map():
             both_started.wait()
             if threading.current_thread() is not caller:
                 raise ZeroDivisionError
-            while not workers.pool.recruit(lambda: None):  # Its core is free once it has ended.
-                time.sleep(0.001)
+            wait_for_a_core(workers)  # That of the helper, once it has ended.
         done.append(item)
 
     with thread_pool(2) as workers, pytest.raises(ZeroDivisionError):
@@ -65,10 +71,7 @@ def test_a_thread_that_waits_lends_its_core(how):
     caller = threading.current_thread()
 
     def last_task(*_):
-        while not (probe := workers.pool.recruit(lambda: None)):
-            time.sleep(0.001)
-        probe.result()
-        time.sleep(0.05)
+        wait_for_a_core(workers)
         return workers.map(lambda _: both_present.wait(), range(2))
 
     def either(_):

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from support import environment, photo, process, save
+from support import environment, meanshift, photo, process, save
 
 from meanshift_cli.jobs import compile_ahead
 
@@ -21,7 +21,9 @@ def test_the_second_process_compiles_what_a_run_needs_after_the_climb(here):
 
 
 @pytest.mark.parametrize(("is_compiled", "n_processes"), [(True, 0), (False, 1)])
-def test_it_starts_only_in_a_first_run_and_ends_with_it(is_compiled, n_processes, monkeypatch):
+def test_it_starts_only_in_a_first_run_and_ends_with_the_block(
+    is_compiled, n_processes, monkeypatch
+):
     start, started = subprocess.Popen, []
 
     def start_a_sleeper(_, **options):
@@ -30,6 +32,12 @@ def test_it_starts_only_in_a_first_run_and_ends_with_it(is_compiled, n_processes
 
     monkeypatch.setattr(subprocess, "Popen", start_a_sleeper)
     monkeypatch.setattr(compile_ahead, "is_compiled", lambda *_: is_compiled)
-    with pytest.raises(KeyboardInterrupt), compile_ahead.compiling_ahead(3):
-        raise KeyboardInterrupt
+    with pytest.raises(ValueError), compile_ahead.compiling_ahead(3):
+        raise ValueError
     assert [child.wait(30) != 0 for child in started] == [True] * n_processes
+
+
+def test_a_run_does_not_need_it(here, monkeypatch):
+    monkeypatch.setattr(compile_ahead, "is_compiled", lambda *_: False)
+    monkeypatch.setattr(sys, "executable", str(here / "missing"))
+    assert meanshift("segment", save("a.png", photo()), "-j", 2).status == 0
