@@ -47,10 +47,10 @@ def timed(work, repeats=1):
 
 
 def timed_on(cores, work):
-    """Return the seconds that a call takes on so many cores."""
+    """Return the seconds that a call takes on so many cores, once they and the cache are warm."""
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(allowed)[-cores:])
-    seconds, _ = timed(work)
+    seconds, _ = timed(work, 2)
     os.sched_setaffinity(0, allowed)
     return seconds
 

@@ -22,6 +22,7 @@ from meanshift_cli.imaging.black_and_white import (
     white_if_bytes,
     widened_ends,
 )
+from meanshift_cli.imaging.box import Box
 from meanshift_cli.imaging.extremes import (
     Extremes,
     find_extremes,
@@ -33,8 +34,8 @@ from meanshift_cli.imaging.survey import Survey, largest_magnitude, survey
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.workers import SERIAL, Workers
 
-# A survey is a fair share of the whole run on a small image, so that gets a glance first.
-MAX_GLANCED_SIZE = 1_000_000  # Pixels in the image.
+# A survey is a fair share of the whole run, and no climb can start before it. So a glance is first.
+MAX_GLANCED_SIZE = 64_000_000  # Pixels in the image. Past this, a survey decodes fewer tiles.
 GLANCE_SAMPLES = 1024  # About how many of them are looked at.
 GLANCE_BINS = 16  # In the histogram of their bytes.
 MIN_BIN_SHARE = 2 * TAIL  # A bin with more of the values than both tails hold is in use.
@@ -126,7 +127,7 @@ def choose_range(
     """
     if given is not None:
         return _given_range(pages, given, workers)
-    if len(pages) == 1 and _is_plainly_a_photo(pages[0]):
+    if len(pages) == 1 and _is_plainly_a_photo(pages[0], workers):
         return _byte_range(pages[0], largest=BYTE_WHITE)
     return automatic_range(survey(pages, workers))
 
@@ -204,15 +205,17 @@ def _given_range(pages: Sequence[Raster], given: Sequence[float], workers: Worke
     return ValueRange(low, high, space, largest=largest_magnitude(pages, workers))
 
 
-def _is_plainly_a_photo(image: Raster) -> bool:
-    """Spare a small 8-bit color image its survey, if it has values all over the range."""
+def _is_plainly_a_photo(image: Raster, workers: Workers) -> bool:
+    """Spare an 8-bit color image its survey, if it has values all over the range."""
     if not image.color or image.dtype != np.uint8 or image.size > MAX_GLANCED_SIZE:
         return False
-    values, valid = image.read(image.box)
-    if valid is not None:
-        return False
+    height, width = image.shape
     spacing = math.isqrt(image.size // GLANCE_SAMPLES) + 1
-    pixels = values[::spacing, ::spacing].reshape(-1, 3)
+    lines = [Box(row, 0, row + 1, width) for row in range(0, height, spacing)]
+    rows = workers.map(image.read, lines)
+    if any(row.valid is not None for row in rows):
+        return False
+    pixels = np.concatenate([row.values[0, ::spacing] for row in rows])
     tinted_share = np.mean(pixels[:, 0] != pixels[:, 2])
 
     bin_width = 256 // GLANCE_BINS

@@ -216,7 +216,7 @@ def list_borders(labels: Array, edges: Array) -> int:
     Parameters
     ----------
     labels : (row, column) array
-    edges : (2 * labels.size, 3) int array
+    edges : (2 * stretch, 3) int array
         Gets (label, label, length) rows. A pair may have many, and either label may be 0.
     """
     height, stride = labels.shape

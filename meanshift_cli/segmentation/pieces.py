@@ -10,6 +10,7 @@ import numpy as np
 
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.jit.kernel import unrolled
+from meanshift_cli.jit.lanes import WIDTH
 from meanshift_cli.segmentation._edges import EDGE_COLUMNS
 from meanshift_cli.segmentation._pieces import label_runs, list_borders, sum_pieces
 from meanshift_cli.segmentation._union_find import number_sets
@@ -34,7 +35,9 @@ def find_pieces(modes: Array, climb: Climb) -> tuple[Array, RegionGraph]:
     means = np.empty((n_pieces, bands), np.float32)
     sum_pieces(modes, piece_of_run, labels, sums, sizes, means, unrolled(bands))
 
-    edges = np.empty((2 * labels.size, EDGE_COLUMNS), np.int32)
+    # A stretch ends with a vector, or at either end of a run in its row or in the one below.
+    most_stretches = min(labels.size // WIDTH + 4 * len(piece_of_run), labels.size)
+    edges = np.empty((2 * most_stretches, EDGE_COLUMNS), np.int32)
     n_edges = list_borders(labels, edges)
     graph = RegionGraph(sizes, means, edges[:n_edges])
     graph.contract(graph.identity())  # Adds up the stretches of each border.

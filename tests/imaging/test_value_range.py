@@ -334,8 +334,9 @@ def test_a_nearly_empty_scan_keeps_its_paper_whole():
 
 @pytest.mark.parametrize("name", ["coffee.jpg", "astronaut.jpg", "chelsea.jpg"])
 @pytest.mark.parametrize("gain", [1, 0.8, 0.5, 0.2])
-def test_a_glance_at_a_small_photo_agrees_with_its_survey(name, gain):
-    raster = as_raster((photo(name) * gain).astype(np.uint8))
+@pytest.mark.parametrize("size", [(90, 60), (1500, 1000)])
+def test_a_glance_at_a_photo_agrees_with_its_survey(name, gain, size):
+    raster = as_raster((photo(name, size) * gain).astype(np.uint8))
     assert choose_range([raster]).pairs == automatic_range(survey.survey([raster])).pairs
 
 
