@@ -10,7 +10,7 @@ from support import ROOT
 
 SOURCES = sorted((ROOT / "meanshift_cli").rglob("*.py"))
 TREES = {path: ast.parse(path.read_text()) for path in SOURCES}
-NEEDS_A_GPU = "_climb_cuda"
+NEEDS_A_GPU = "_climb_cuda", "_interpolate_cuda"
 MUTABLE = list, dict, set, bytearray, deque, Iterator, contextvars.ContextVar
 
 
@@ -18,7 +18,7 @@ def test_no_module_holds_mutable_state():
     found = []
     for path, tree in TREES.items():
         found += [path.name for node in ast.walk(tree) if isinstance(node, ast.Global)]
-        if path.stem != NEEDS_A_GPU:
+        if path.stem not in NEEDS_A_GPU:
             parts = path.relative_to(ROOT).with_suffix("").parts
             module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
             names = (name for name in vars(module) if not name.startswith("__"))

@@ -1,4 +1,4 @@
-"""Modes on a GPU, one thread to a pixel, in the same arithmetic as `_interpolate` and `_climb`.
+"""Modes on a GPU, one thread to a pixel, in the same arithmetic as `_climb`.
 
 A GPU may fuse a product with a sum. Such products are of whole numbers, so they are exact up to a
 distance of 32 radii. Fusing can only break a near tie between guides that are further away.
@@ -20,18 +20,11 @@ from numba.cuda import to_device
 from meanshift_cli.imaging.box import Box
 from meanshift_cli.jit.arrays import Array
 from meanshift_cli.segmentation._climb import MAX_STEPS, is_last_step, is_near_path, leaves_planes
-from meanshift_cli.segmentation._interpolate import (
-    DISAGREEMENT_WEIGHT,
-    MAX_DOUBT,
-    N_NEIGHBORS,
-    NO_PAIR,
-    midpoint,
-)
+from meanshift_cli.segmentation._interpolate_cuda import choose_guide, interpolate_pixel
 from meanshift_cli.segmentation.lattices import Lattice, lattices
 from meanshift_cli.segmentation.modes import (
     COLUMN_OFFSET,
     FIRST_BAND,
-    NO_DATA,
     NO_GUIDE,
     PENDING,
     ROW_OFFSET,
@@ -45,65 +38,12 @@ BLOCK_COLUMNS, BLOCK_ROWS = 32, 4  # Of a block of threads. Each row is one warp
 _leaves_planes = cuda.jit(device=True)(leaves_planes)
 _is_last_step = cuda.jit(device=True)(is_last_step)
 _is_near_path = cuda.jit(device=True)(is_near_path)
-_midpoint = cuda.jit(device=True)(midpoint)
 _LAUNCH_LOCK = threading.Lock()  # The first launch compiles, which only one thread may do.
 
 
 @cuda.jit(device=True)
 def _rounded_mean(total: int, count: int) -> int:
     return round(np.float32(total) / np.float32(max(count, 1)))
-
-
-@cuda.jit(device=True)
-def _choose_pair(
-    planes: Any, modes: Any, top: int, left: int, row: int, column: int, neighbors: Any
-) -> int:
-    """Return the pair of neighbors with the least doubt, or NO_PAIR."""
-    least_doubt = MAX_DOUBT
-    pair = NO_PAIR
-    for a in range(0, N_NEIGHBORS, 2):
-        row_a, column_a = row + neighbors[a, 0], column + neighbors[a, 1]
-        row_b, column_b = row - neighbors[a, 0], column - neighbors[a, 1]
-        if modes[row_a, ROW_OFFSET, column_a] == NO_DATA:
-            continue
-        if modes[row_b, ROW_OFFSET, column_b] == NO_DATA:
-            continue
-        disagreement = product = np.float32(0)
-        for band in range(planes.shape[1]):
-            mode_a = np.float32(modes[row_a, FIRST_BAND + band, column_a])
-            mode_b = np.float32(modes[row_b, FIRST_BAND + band, column_b])
-            disagreement += (mode_a - mode_b) * (mode_a - mode_b)
-            own = np.float32(planes[top + row, band, left + column])
-            from_a = own - np.float32(planes[top + row_a, band, left + column_a])
-            from_b = own - np.float32(planes[top + row_b, band, left + column_b])
-            product += from_a * from_b
-        doubt = disagreement * np.float32(DISAGREEMENT_WEIGHT) + max(product, np.float32(0))
-        if doubt < least_doubt:
-            least_doubt = doubt
-            pair = a
-    return pair
-
-
-@cuda.jit(device=True)
-def _choose_guide(
-    planes: Any, modes: Any, top: int, left: int, row: int, column: int, neighbors: Any
-) -> int:
-    """Return the neighbor whose bands are nearest, or NO_GUIDE."""
-    least_gap = np.float32(math.inf)
-    guide = NO_GUIDE
-    for a in range(N_NEIGHBORS):
-        row_a, column_a = row + neighbors[a, 0], column + neighbors[a, 1]
-        if modes[row_a, ROW_OFFSET, column_a] == NO_DATA:
-            continue
-        gap = np.float32(0)
-        for band in range(planes.shape[1]):
-            own = np.float32(planes[top + row, band, left + column])
-            from_a = own - np.float32(planes[top + row_a, band, left + column_a])
-            gap += from_a * from_a
-        if gap < least_gap:
-            least_gap = gap
-            guide = a
-    return guide
 
 
 @cuda.jit(device=True)
@@ -191,15 +131,9 @@ def _kernel_for(bands: int) -> Any:
 
         guide = NO_GUIDE
         if has_neighbors:
-            pair = _choose_pair(planes, modes, top, left, row, column, neighbors)
-            if pair != NO_PAIR:
-                down, across = neighbors[pair, 0], neighbors[pair, 1]
-                for quantity in range(quantities):
-                    of_a = modes[row + down, quantity, column + across]
-                    of_b = modes[row - down, quantity, column - across]
-                    modes[row, quantity, column] = _midpoint(of_a, of_b)
+            if interpolate_pixel(planes, modes, top, left, row, column, neighbors):
                 return
-            guide = _choose_guide(planes, modes, top, left, row, column, neighbors)
+            guide = choose_guide(planes, modes, top, left, row, column, neighbors)
 
         # Three points by quantity, whose positions are offsets from this pixel.
         y = cuda.local.array(quantities, np.int32)

@@ -30,14 +30,21 @@ from meanshift_cli.jit.lanes import (
     store_evens,
     where,
 )
-from meanshift_cli.segmentation.modes import FIRST_BAND, GUIDE, NO_DATA, NO_GUIDE, PENDING, UNIT
+from meanshift_cli.segmentation.modes import (
+    FIRST_BAND,
+    GUIDE,
+    N_NEIGHBORS,
+    NO_DATA,
+    NO_GUIDE,
+    PENDING,
+    UNIT,
+)
 
 # These two were chosen on BSDS500's train split.
 MAX_DOUBT = np.float32((0.5 * UNIT) ** 2)
 DISAGREEMENT_WEIGHT = 4  # So modes that are a quarter of a radius apart are never averaged.
 
-N_NEIGHBORS = 4
-FIRST_PAIR, SECOND_PAIR, NO_PAIR = 0, 2, 4  # A pair goes by the number of its first neighbor.
+FIRST_PAIR, SECOND_PAIR, NO_PAIR = 0, 2, N_NEIGHBORS  # The number of its first neighbor.
 SPAN = 2 * WIDTH
 
 

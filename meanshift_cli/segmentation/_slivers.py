@@ -26,10 +26,10 @@ from meanshift_cli.jit.lanes import (
     splat,
     store,
 )
+from meanshift_cli.segmentation._pieces import ACROSS, DOWN
 from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, UNIT, load_floats
 
 REACH = 3  # Pixels from a blended pixel to the two that stand for its sides.
-DIRECTIONS = 2  # Each is the number of rows in a step of one pixel.
 MARGIN = REACH + 1  # One more shows whether a side is flat.
 # The next three were tuned on BSDS500's train split and on drawn images.
 MIN_CONTRAST = 2 * UNIT  # The least distance between the sides.
@@ -97,8 +97,8 @@ def _sharpen_along(
     Parameters
     ----------
     modes : (row, quantity, column) array
-    direction : int
-        0 to look along rows, and 1 along columns.
+    direction : {ACROSS, DOWN}
+        Whether to look along rows or along columns.
     steps_per_pixel : int
         One pixel, in the units of a mode's position.
     moves : (row * column,) int64 array
@@ -170,5 +170,5 @@ def sharpen(
             store(modes, line * stride + column, load(source, first + column))
         for column in range(width, stride):
             poke(modes, line * stride + column, NO_DATA)
-    for direction in range(DIRECTIONS):
+    for direction in range(ACROSS, DOWN + 1):
         _sharpen_along(modes, direction, steps_per_pixel, moves, bands)

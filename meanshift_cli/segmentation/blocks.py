@@ -78,7 +78,7 @@ def label_block(
         name: Side(labels[line].copy(), by_quantity[:, *line].copy())
         for name, line in seams.items()
     }
-    # A copy lets go of the room that the edges had while they were those of pieces.
+    # A copy lets go of the room that the graph had while it was one of pieces.
     return labels, Block(box, graph.copy(), first_pixels, sides)
 
 

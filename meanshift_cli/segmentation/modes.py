@@ -28,7 +28,8 @@ PENDING = -32768  # This pixel has no mode yet.
 NO_DATA = -32767  # It never will.
 # In place of its column offset, a PENDING pixel names the neighbor whose climb it may join.
 GUIDE = COLUMN_OFFSET
-NO_GUIDE = 4  # The others are numbered from 0.
+N_NEIGHBORS = 4  # They are numbered from 0,
+NO_GUIDE = N_NEIGHBORS  # and the next number stands for none.
 
 
 def empty_modes(shape: tuple[int, int], bands: int, dtype: type[np.signedinteger]) -> Array:

@@ -17,6 +17,7 @@ from meanshift_cli.segmentation._union_find import number_sets
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph
 from meanshift_cli.segmentation.modes import UNIT, count_bands
+from meanshift_cli.segmentation.window import weight_of_position
 
 # Positions count as if the spatial radius were at least this, or a flat area would fall apart.
 LEAST_RADIUS = 8.0
@@ -50,7 +51,7 @@ def find_runs(modes: Array, climb: Climb) -> tuple[Array, Array, int]:
     bands = count_bands(modes)
     cells_per_step = math.sqrt(max(bands / CELL_BANDS, 1)) / (CELL * UNIT)
     radius = max(climb.spatial_radius, LEAST_RADIUS)
-    position_weight = (UNIT / (radius * climb.steps_per_pixel)) ** 2
+    position_weight = weight_of_position(radius, climb.steps_per_pixel)
     runs = np.empty((height, stride), np.int32)
     parents = np.empty(runs.size, np.int32)
     n_runs = label_runs(

@@ -13,11 +13,7 @@ from meanshift_cli.jit.arrays import Array
 from meanshift_cli.segmentation.blocks import Block
 from meanshift_cli.segmentation.climb import Climb
 from meanshift_cli.segmentation.graph import RegionGraph
-from meanshift_cli.segmentation.modes import (
-    FIRST_BAND,
-    NO_DATA,
-    blank_modes,
-)
+from meanshift_cli.segmentation.modes import FIRST_BAND, NO_DATA, blank_modes
 from meanshift_cli.segmentation.pieces import find_runs
 from meanshift_cli.segmentation.slivers import find_slivers
 

@@ -42,13 +42,17 @@ class Window:
         return 1 << self.fraction_bits
 
 
+def weight_of_position(radius: float, steps_per_pixel: int) -> float:
+    """Return the factor that takes a squared distance in steps to units where `radius` is UNIT."""
+    return (UNIT / (radius * steps_per_pixel)) ** 2
+
+
 @functools.lru_cache(8)
 def make_window(radius: float) -> Window:
     """Return the window for a spatial radius in pixels."""
     side = 2 * math.ceil(radius)
     fraction_bits = max(0, math.ceil(math.log2(UNIT / radius)))
     steps_per_pixel = 1 << fraction_bits
-    position_weight = (UNIT / (radius * steps_per_pixel)) ** 2
 
     fractions = np.arange(steps_per_pixel)[:, None] / steps_per_pixel
     centers = fractions + side // 2 - 1
@@ -57,4 +61,4 @@ def make_window(radius: float) -> Window:
     budgets = np.repeat(UNIT**2 - costs[..., None], WIDTH, axis=2)
     costs.setflags(write=False)
     budgets.setflags(write=False)
-    return Window(side, fraction_bits, position_weight, costs, budgets)
+    return Window(side, fraction_bits, weight_of_position(radius, steps_per_pixel), costs, budgets)
